@@ -1,0 +1,192 @@
+"""A dataset's metadata.json."""
+
+from __future__ import annotations
+
+import json
+import re
+import warnings
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from .errors import DatasetError, nearest
+
+DESCRIPTOR = "metadata.json"
+KINDS = ("attributed_graph", "edge_stream", "snapshots", "graph_stream")
+EXTRACTS = ("gunzip", "zip", "tar", "tar.gz", "tgz", "tar.bz2")
+MAX_DESCRIPTOR = 1 << 20
+_TYPE_NAMES = {str: "text", list: "a list", dict: "an object", bool: "true or false"}
+
+
+@dataclass(frozen=True)
+class DatasetFile:
+    """One download. `sha256` is the hash of the download, before anything is extracted."""
+
+    name: str
+    url: str | None = None
+    extract: str | None = None
+    members: list[str] = field(default_factory=list)
+    sha256: str | None = None
+
+    @property
+    def products(self) -> list[str]:
+        """The first member is saved as `name`, the others under their own last name."""
+        return [self.name, *(member.rpartition("/")[2] for member in self.members[1:])]
+
+
+@dataclass(frozen=True)
+class BuildStep:
+    """A command, for the shell or as an argument list, that makes files from the downloads or another dataset."""
+
+    command: str | list[str]
+    produces: list[str] = field(default_factory=list)
+    cwd: str | None = None
+
+
+@dataclass(frozen=True)
+class DatasetMetadata:
+    """A descriptor. `file_sha256` holds the accepted hashes of each finished file."""
+
+    name: str
+    description: str = ""
+    source: str = ""
+    source_repo: str = ""
+    license: str = ""
+    credit: str = ""
+    format: str = ""
+    notes: str = ""
+    compatible_methods: list[str] = field(default_factory=list)
+    kind: str | None = None
+    derived: bool = False
+    derived_from: str | None = None
+    files: list[DatasetFile] = field(default_factory=list)
+    build: BuildStep | None = None
+    file_sha256: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def products(self) -> list[str]:
+        """The names of all finished files."""
+        names = [name for entry in self.files for name in entry.products]
+        return list(dict.fromkeys(names + (self.build.produces if self.build else [])))
+
+    def accepted(self, name: str) -> list[str]:
+        """The hashes that a finished file may have; none if it is not pinned."""
+        plain = [entry.sha256 for entry in self.files if entry.name == name and entry.sha256 and not entry.extract]
+        return self.file_sha256.get(name) or plain
+
+
+class _Object:
+    """A JSON object whose complaints name the file and the key. A null counts as absent."""
+
+    def __init__(self, value: Any, where: str, prefix: str = "") -> None:
+        if not isinstance(value, dict):
+            raise DatasetError(f"{where}: {prefix.rstrip('.') or 'the descriptor'} must be an object, in braces.")
+        self.value, self.where, self.prefix = value, where, prefix
+
+    def error(self, key: str, problem: str) -> DatasetError:
+        return DatasetError(f"{self.where}: {self.prefix}{key} {problem}")
+
+    def get(self, key: str, kind: type, required: bool = False) -> Any:
+        value = self.value.get(key)
+        if value is not None and not isinstance(value, kind):
+            raise self.error(key, f"must be {_TYPE_NAMES[kind]}, not {json.dumps(value)[:60]}.")
+        if required and not value:
+            raise self.error(key, "is required.")
+        return value or kind()
+
+    def texts(self, key: str) -> list[str]:
+        """A list of texts, of which a lone text is the short form."""
+        value = self.value.get(key)
+        values = [value] if isinstance(value, str) else self.get(key, list)
+        if not all(isinstance(item, str) for item in values):
+            raise self.error(key, "must hold only text.")
+        return values
+
+    def choice(self, key: str, choices: tuple[str, ...]) -> str | None:
+        value = self.get(key, str).lower()
+        if value and value not in choices:
+            raise self.error(key, f"is {value!r}, not one of {', '.join(choices)}.{nearest(value, choices)}")
+        return value or None
+
+    def hashes(self, key: str) -> list[str]:
+        values = [value.strip().lower() for value in self.texts(key) if value]
+        if not all(re.fullmatch("[0-9a-f]{64}", value) for value in values):
+            raise self.error(key, "must be a SHA-256 hash: 64 hexadecimal digits, as sha256sum prints them.")
+        return values
+
+    def inside(self, key: str, name: str) -> str:
+        """`name`, provided that it is a file of the dataset's own."""
+        parts = Path(name).parts
+        if not parts or name.startswith("/") or ".." in parts or "\0" in name or parts == (DESCRIPTOR,):
+            raise self.error(key, f"is {name!r}; it must name a data file inside the dataset's folder.")
+        return name
+
+    def warn_of_extras(self, shape: type) -> None:
+        known = [item.name for item in fields(shape)]
+        for key in sorted(set(self.value) - set(known)):
+            warnings.warn(
+                str(self.error(key, f"is not a known key and is ignored.{nearest(key, known)}")), stacklevel=2
+            )
+
+
+def _file(entry: _Object) -> DatasetFile:
+    entry.warn_of_extras(DatasetFile)
+    parsed = DatasetFile(
+        name=entry.inside("name", entry.get("name", str, required=True)),
+        url=entry.get("url", str) or None,
+        extract=entry.choice("extract", EXTRACTS),
+        members=entry.texts("members"),
+        sha256=entry.hashes("sha256")[0] if entry.get("sha256", str) else None,
+    )
+    for name in parsed.products[1:]:
+        entry.inside("members", name)
+    if len(set(parsed.products)) < len(parsed.products):
+        raise entry.error("members", "would save two files under one name; give each its own entry in files.")
+    return parsed
+
+
+def _build(step: _Object) -> BuildStep:
+    step.warn_of_extras(BuildStep)
+    if not any(step.texts("command")):
+        raise step.error("command", "is required.")
+    produces = [step.inside("produces", name) for name in step.texts("produces")]
+    return BuildStep(step.value["command"], produces, step.get("cwd", str) or None)
+
+
+def parse_metadata(text: str, where: str) -> DatasetMetadata:
+    """Check and read a descriptor's text. `where` names it in errors."""
+    if len(text) > MAX_DESCRIPTOR:
+        raise DatasetError(f"{where} is over {MAX_DESCRIPTOR >> 20} MB, too large for a descriptor.")
+    try:
+        top = _Object(json.loads(text.lstrip("\ufeff")), where)
+    except (ValueError, RecursionError) as error:
+        raise DatasetError(f"{where} is not valid JSON: {error}.") from None
+    parent = top.get("derived_from", str)
+    if parent in (".", "..") or "/" in parent or "\0" in parent:
+        raise top.error("derived_from", f"is {parent!r}; it must be the name of a dataset beside this one.")
+    pins = _Object(top.get("file_sha256", dict), where, "file_sha256.")
+    notes = ("description", "source", "source_repo", "license", "credit", "format", "notes")
+    prose: dict[str, Any] = {key: str(top.value.get(key) or "") for key in notes}
+    return DatasetMetadata(
+        name=top.get("name", str, required=True),
+        compatible_methods=top.texts("compatible_methods"),
+        kind=top.choice("kind", KINDS),
+        derived=top.get("derived", bool),
+        derived_from=parent or None,
+        files=[_file(_Object(entry, where, f"files[{i}].")) for i, entry in enumerate(top.get("files", list))],
+        build=_build(_Object(top.value["build"], where, "build.")) if top.get("build", dict) else None,
+        file_sha256={name: pins.hashes(name) for name in pins.value},
+        **prose,
+    )
+
+
+def load_metadata(dataset_dir: str | Path) -> DatasetMetadata:
+    """The descriptor in a dataset's folder."""
+    path = Path(dataset_dir) / DESCRIPTOR
+    try:
+        with path.open(encoding="utf-8") as file:
+            return parse_metadata(file.read(MAX_DESCRIPTOR + 1), str(path))
+    except OSError as error:
+        raise DatasetError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise DatasetError(f"{path} is not UTF-8 text; save it as UTF-8.") from None

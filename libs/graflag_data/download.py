@@ -1,0 +1,102 @@
+"""One URL to one file, carrying on from whatever an earlier attempt left."""
+
+from __future__ import annotations
+
+import contextlib
+import http.client
+import re
+import shutil
+import sys
+import tempfile
+import urllib.error
+import urllib.request
+from pathlib import Path
+from typing import Callable
+from urllib.parse import urlsplit
+
+from .errors import DatasetError
+from .state import CHUNK
+
+ATTEMPTS = 4
+TIMEOUT_S = 60
+
+
+def download(url: str, part: Path, report: Callable[[int, int | None], None]) -> None:
+    """Complete `part`. A transfer that breaks is taken up again, here or by a later call."""
+    version = part.with_suffix(".version")
+    for attempts_left in reversed(range(ATTEMPTS)):
+        try:
+            _transfer(url, part, version, report)
+            break
+        except urllib.error.HTTPError as error:
+            error.close()
+            if error.code != 416 or not attempts_left:
+                raise DatasetError(f"the server answered {error.code} {error.reason}.") from None
+            part.unlink(missing_ok=True)  # it is no shorter than the server's file, so there is nothing to resume
+        except (urllib.error.URLError, http.client.InvalidURL, ValueError) as error:
+            raise DatasetError(
+                f"{getattr(error, 'reason', error)}. Without a network, set GRAFLAG_DATA_MIRROR to a folder of copies."
+            ) from None
+        except (OSError, http.client.HTTPException) as error:
+            if not attempts_left:
+                raise DatasetError(f"the transfer broke off ({error}). Fetch again to resume it.") from None
+    version.unlink(missing_ok=True)
+
+
+def _transfer(url: str, part: Path, version: Path, report: Callable[[int, int | None], None]) -> None:
+    # Two halves may be joined only if the server vouches that they are of one version of the file.
+    known = version.read_text() if version.exists() and part.exists() else ""
+    done = part.stat().st_size if known else 0
+    headers = {"User-Agent": "graflag-data", **({"Range": f"bytes={done}-", "If-Range": known} if done else {})}
+    with urllib.request.urlopen(urllib.request.Request(url, headers=headers), timeout=TIMEOUT_S) as response:
+        length = response.headers.get("Content-Length", "")
+        total = int(length) if length.isdigit() else None
+        if response.getcode() == 206:
+            span = re.fullmatch(rf"bytes {done}-\d+/(\d+)", response.headers.get("Content-Range", ""))
+            if not span:
+                version.unlink(missing_ok=True)
+                raise ConnectionError("the server sent another range than was asked for")
+            total = int(span[1])
+        else:
+            done = 0
+        with part.open("ab" if done else "wb") as out:
+            if not done:
+                tag = response.headers.get("ETag", "")
+                version.write_text(tag if tag.startswith('"') else response.headers.get("Last-Modified", ""))
+            report(done, total)
+            while chunk := response.read1(CHUNK):
+                done += out.write(chunk)
+                report(done, total)
+    if total is not None and done != total:
+        raise ConnectionError(f"{done:,} of {total:,} bytes arrived")
+
+
+def on_drive(url: str) -> bool:
+    return url.startswith("gdrive://") or urlsplit(url).hostname == "drive.google.com"
+
+
+def download_from_drive(url: str, wanted: str, part: Path) -> None:
+    """A Google Drive file, or the file called `wanted` in a Drive folder, through gdown."""
+    try:
+        import gdown
+    except ImportError:
+        raise DatasetError(
+            f"Google Drive needs gdown: run `pip install gdown`, or save {wanted} in the dataset's folder yourself."
+        ) from None
+    url = re.sub("^gdrive://folder/", "https://drive.google.com/drive/folders/", url)
+    url = re.sub(
+        r"^(?:gdrive://(?:file/)?|https://drive\.google\.com/file/d/)([\w-]+).*",
+        r"https://drive.google.com/uc?id=\1",
+        url,
+    )
+    with tempfile.TemporaryDirectory(prefix=".dl-", dir=part.parent) as scratch, contextlib.redirect_stdout(sys.stderr):
+        try:
+            if "/folders/" in url:
+                listing = gdown.download_folder(url, output=scratch, quiet=True, skip_download=True) or []
+                ids = [item.id for item in listing if f"/{item.path}".endswith(f"/{wanted}")]
+                if not ids:
+                    raise FileNotFoundError(f"the folder has no {wanted}")
+                url = f"https://drive.google.com/uc?id={ids[0]}"
+            shutil.move(gdown.download(url, str(Path(scratch, "file")), quiet=True), part)
+        except Exception as error:  # gdown's errors share no base class
+            raise DatasetError(f"Google Drive did not give the file: {error}") from None
