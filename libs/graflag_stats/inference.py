@@ -1,4 +1,4 @@
-"""Intervals and paired tests over seeds. A matrix has a row per model and a column per seed, NaN where there is no value."""
+"""Intervals and paired tests. A seed matrix has a row per model and a column per seed, NaN where there is no value."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +21,12 @@ def check_share(**shares: float) -> None:
     for name, value in shares.items():
         if not 0 < value < 1:
             raise ValueError(f"{name} must lie strictly between 0 and 1 (0.95 for 95 %), not {value!r}")
+
+
+def check_choice(name: str, value: str, choices: Sequence[str]) -> str:
+    if value not in choices:
+        raise ValueError(f"unknown {name} {value!r}. Choose from: {', '.join(choices)}")
+    return value
 
 
 def seed_matrix(cells: Sequence[Mapping[Any, float]]) -> Array:
@@ -96,6 +102,12 @@ def average_ranks(values: Array, tolerance: Array | None = None) -> Array:
     ranks = np.empty(values.shape)
     np.put_along_axis(ranks, order, (first + last) / 2 + 1, axis=1)
     return np.where(np.isnan(values), np.nan, ranks)
+
+
+def best_of(losses: Array, eligible: Array) -> Array:
+    """Which eligible values are the lowest, within rounding."""
+    least = np.min(losses, where=eligible, initial=np.inf)
+    return eligible & (np.abs(losses - least) <= ROUNDING * abs(least))
 
 
 def holm(p: Array) -> Array:

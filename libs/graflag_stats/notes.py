@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
-from graflag_stats.grouping import Column, Runs, Variant, natural, origin
+from graflag_stats.grouping import Column, Record, Runs, Variant, natural, origin
 from graflag_stats.metrics import COSTS
 
 
@@ -90,11 +90,15 @@ def on_likeness(cells: Mapping[tuple[Variant, Column], Runs], metric: str) -> It
         "Runs of {} that record no seed count as independent repeats.",
     )
     if metric in COSTS:
-        yield from about(
-            (
-                column.dataset
-                for column, runs in counted.items()
-                if len({repr(origin(run, "hardware")) for run in runs}) > 1
-            ),
-            "On {} the runs used different hardware, which affects their cost.",
-        )
+        yield from on_hardware((column.dataset, runs) for column, runs in counted.items())
+
+
+def on_hardware(datasets: Iterable[tuple[str, list[Record]]]) -> Iterator[str]:
+    return about(
+        (
+            name
+            for name, runs in datasets
+            if any(origin(run, "hardware") != origin(runs[0], "hardware") for run in runs)
+        ),
+        "On {} the runs used different hardware, which affects their cost.",
+    )

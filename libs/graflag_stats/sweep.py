@@ -10,8 +10,18 @@ import numpy as np
 
 from graflag_stats import grouping, notes
 from graflag_stats.grouping import Column, Record, Runs, Variant
-from graflag_stats.inference import ROUNDING, Pairs, Seed, average_ranks, half_width, holm, moments, seed_matrix
-from graflag_stats.metrics import COSTS, resolve_metric
+from graflag_stats.inference import (
+    Pairs,
+    Seed,
+    average_ranks,
+    best_of,
+    check_choice,
+    half_width,
+    holm,
+    moments,
+    seed_matrix,
+)
+from graflag_stats.metrics import COSTS, LOWER_IS_BETTER, resolve_metric
 from graflag_stats.ranks import friedman
 
 ALPHA = 0.05
@@ -148,7 +158,8 @@ def _compare(cells: list[Cell], sign: int) -> None:
     complete = np.array([cell.complete for cell in cells])
     if not sign or len(cells) < 2 or not complete.any():
         return
-    top = int(np.argmin(np.where(complete, sign * means, np.inf)))
+    best = best_of(sign * means, complete)
+    top = int(best.argmax())
     exact = np.array([cell.deterministic for cell in cells])
     family = len(cells) * (len(cells) - 1) / 2
     if len(cells) <= HOLM_ROWS:
@@ -162,7 +173,7 @@ def _compare(cells: list[Cell], sign: int) -> None:
     apart = (p < ALPHA) | (steady & (pairs.mean != 0))
     worse = {*pairs.b[apart & (pairs.a == top)].tolist(), *pairs.a[apart & (pairs.b == top)].tolist()}
     for i in np.flatnonzero(complete).tolist():
-        cells[i].best = bool(abs(means[i] - means[top]) <= ROUNDING * abs(means[top]))
+        cells[i].best = bool(best[i])
         cells[i].tied_with_best = not cells[i].best and i not in worse
 
 
@@ -177,7 +188,7 @@ def _rank(table: SweepTable, sources: dict[str, str], sign: int) -> Ranking | No
     blocks = []
     for span in spans | {a & b for a in widest for b in widest}:
         datasets = {sources[name]: name for name in reversed(table.datasets) if name in span}
-        rows = [row for row in table.rows if span <= covered[row]] if len(datasets) > 1 else []
+        rows = [row for row in table.rows if covered[row].issuperset(datasets.values())] if len(datasets) > 1 else []
         if len(rows) > 1:
             blocks.append((len(rows) * len(datasets), len(rows), list(datasets.values())[::-1], rows))
     if not blocks:
@@ -216,8 +227,7 @@ def tabulate(records: Iterable[Record], metric: str = "auc_roc", *, reduce: str 
 
     `reduce` gives each parameter set a row ("none"), or each method one row: the "mean" or the "best" of its sets.
     """
-    if reduce not in REDUCTIONS:
-        raise ValueError(f"unknown reduce {reduce!r}. Choose from: {', '.join(REDUCTIONS)}")
+    check_choice("reduce", reduce, REDUCTIONS)
     records = list(records)
     metric, lower = resolve_metric(metric, set().union(*(record.get("metrics") or () for record in records)))
     sign = 0 if lower is None else 1 if lower else -1
@@ -245,3 +255,22 @@ def tabulate(records: Iterable[Record], metric: str = "auc_roc", *, reduce: str 
         table.ranking = _rank(table, {label: column.dataset for column, label in columns.items()}, sign)
     table.notes = [*said, *_on_statistics(table, max(map(len, scored.values()), default=0))]
     return table
+
+
+def remeasure(table: SweepTable, metric: str) -> SweepTable:
+    """A built-in metric of the very runs behind a table's cells: what the scores shown have cost, for one."""
+    cells, scored, machines = {}, defaultdict(list), defaultdict(list)
+    for (row, dataset), cell in table.cells.items():
+        readings = defaultdict(list)
+        for run in cell.runs:
+            if (value := grouping.value_of(run, metric)) is not None:
+                readings[run["experiment"] if run.get("seed") is None else run["seed"]].append(value)
+        values = {seed: fmean(found) for seed, found in readings.items()}
+        cells[row, dataset] = Cell(values, cell.runs, cell.failed, cell.pending, deterministic=False)
+        if values:
+            scored[dataset].append(cells[row, dataset])
+            machines[dataset] += cell.runs
+    lower = LOWER_IS_BETTER[metric]
+    for found in scored.values():
+        _compare(found, 1 if lower else -1)
+    return SweepTable(metric, lower, table.rows, table.datasets, cells, notes=list(notes.on_hardware(machines.items())))
