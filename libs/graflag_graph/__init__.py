@@ -1,0 +1,1 @@
+"""What graph methods share. Importing any of it needs only torch."""
