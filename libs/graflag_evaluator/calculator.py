@@ -7,7 +7,7 @@ import runpy
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, Callable, Dict, Iterator, List, Mapping
+from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from .samples import Samples
 Metric = Callable[..., Mapping[str, Any]]
 
 # Outside `isolated_plugins` this is the process's own registry.
-_registry: ContextVar[Dict[str, List[Metric]]] = ContextVar("metric_plugins", default={})  # noqa: B039
+_registry: ContextVar[dict[str, list[Metric]]] = ContextVar("metric_plugins", default={})  # noqa: B039
 
 
 class MetricCalculator:

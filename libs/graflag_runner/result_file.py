@@ -11,11 +11,11 @@ from array import array
 from contextlib import suppress
 from itertools import chain, groupby
 from pathlib import Path
-from typing import Any, BinaryIO, Iterable, Mapping
+from typing import Any, BinaryIO, Iterable, List, Mapping, Optional, Tuple
 
 from .files import open_atomic
 from .sentinels import SentinelEvidence
-from .serialization import LARGEST, encode, plain
+from .serialization import LARGEST, encode, is_array, plain, unwrap
 from .streaming import encode_value
 
 RESULTS_FILE = "results.json"
@@ -23,6 +23,9 @@ COPY_FILE = "results.bin"
 FORMAT = 1
 _COPIED = ("scores", "ground_truth", "anomaly_types", "timestamps", "node_ids", "graph_ids", "edges")
 _ORDER = "<" if sys.byteorder == "little" else ">"
+
+# A block's numbers (None if it holds anything else), and runs of its elements' sizes (None for a scalar).
+_Flattened = Tuple[Any, List[Tuple[Optional[int], int]]]
 
 
 class _Column:
@@ -33,14 +36,18 @@ class _Column:
         self.entry: dict[str, Any] = {"offset": file.tell(), "count": 0, "rows": [], "parts": [], "crc32": 0}
 
     def add(self, block: Any) -> Any:
+        """Returns the block as its text should have it."""
         flat, rows = _flatten(block)
+        if flat is None or (isinstance(flat, array) and flat.typecode == "d" and math.inf in map(abs, flat)):
+            block = plain(block, keep_rank=self.evidence is not None)
+            flat, rows = _flatten_plain(block)
+        elif self.evidence and not isinstance(block, list) and block.dtype.kind == "f":
+            block = block.clip(-LARGEST, LARGEST)
+            flat = block.reshape(-1)
         _extend_runs(self.entry["rows"], rows)
         if flat is None or self.entry["parts"] is None:
             self.entry["parts"] = None
             return block
-        if self.evidence and (math.inf in flat or -math.inf in flat):
-            block = plain(block, keep_rank=True) if isinstance(block, list) else block.clip(-LARGEST, LARGEST)
-            flat = _flatten(block)[0]
         if self.evidence:
             self.evidence.add(flat)
         dtype = _ORDER + {"q": "i8", "d": "f8"}[flat.typecode] if isinstance(flat, array) else flat.dtype.str
@@ -59,25 +66,25 @@ def _extend_runs(runs: list[list[Any]], more: Iterable[tuple[Any, int]]) -> None
             runs.append([value, count])
 
 
-def _flatten(block: Any) -> tuple[Any, list[tuple[int | None, int]]]:
-    """A block's numbers (None if it holds anything else), and runs of its elements' sizes (None for a scalar)."""
+def _flatten(block: Any) -> _Flattened:
+    """The quick ways, for numpy arrays, numbers and rows of numbers."""
     if not isinstance(block, list):
         return block.reshape(-1), [(block[0].size if block.ndim > 1 else None, len(block))]
-    flat = None
-    if set(map(type, block)) == {tuple}:
-        flat = _numbers(list(chain.from_iterable(block)))
-        sizes: Iterable[int | None] = map(len, block)
-    elif not any(hasattr(kind, "__len__") for kind in set(map(type, block))):
-        flat = _numbers(block)
-        sizes = [None] * len(block)
-    if flat is None:  # nulls, text, tensors or deeper nesting
-        items = plain(block, keep_rank=True)
-        rows = [_leaves(item) for item in items]
-        flat = _numbers([math.nan if leaf is None else leaf for row in rows for leaf in row])
-        sizes = (len(row) if isinstance(item, list) else None for item, row in zip(items, rows))
-        if flat is not None and flat.typecode == "d" and LARGEST in map(abs, flat):
-            block[:] = items
-    return flat, [(size, len(list(run))) for size, run in groupby(sizes)]
+    kinds = set(map(type, block))
+    if kinds == {tuple}:
+        return _numbers(list(chain.from_iterable(block))), _runs(map(len, block))
+    return None if any(hasattr(kind, "__len__") for kind in kinds) else _numbers(block), [(None, len(block))]
+
+
+def _flatten_plain(items: list[Any]) -> _Flattened:
+    """The way for any JSON values: nulls, text and deeper nesting too."""
+    rows = [_leaves(item) for item in items]
+    flat = _numbers([math.nan if leaf is None else leaf for row in rows for leaf in row])
+    return flat, _runs(len(row) if isinstance(item, list) else None for item, row in zip(items, rows))
+
+
+def _runs(sizes: Iterable[int | None]) -> list[tuple[int | None, int]]:
+    return [(size, len(list(run))) for size, run in groupby(sizes)]
 
 
 def _leaves(item: Any) -> list[Any]:
@@ -109,15 +116,16 @@ def write_results(exp_dir: Path, results: Mapping[str, Any], infer_sentinels: bo
             return text.tell()
 
         def write_field(key: str, value: Any) -> None:
-            column = _Column(binary, evidence if key == "scores" else None) if key in _COPIED else None
+            value, column = unwrap(value), None
+            if key in _COPIED and is_array(value):
+                column = _Column(binary, evidence if key == "scores" else None)
+                index["arrays"][key] = column.entry
             start = write([encode(key), b":"])
             try:
                 index["spans"][key] = [start, write(encode_value(value, column.add if column else None))]
             except TypeError as problem:
                 raise TypeError(f"{RESULTS_FILE}, key {key!r}: {problem}") from problem
             write([b",\n"])
-            if column and column.entry["rows"]:
-                index["arrays"][key] = column.entry
 
         write([b"{\n"])
         for key in [key for key in results if key != "metadata"]:
@@ -125,7 +133,7 @@ def write_results(exp_dir: Path, results: Mapping[str, Any], infer_sentinels: bo
         if infer_sentinels:
             index["sentinels"] = evidence.verdict(temporal=results["result_type"].startswith("TEMPORAL"))
             write_field("sentinels", index["sentinels"])
-        index.update(body_size=text.tell(), body_sha256=digest.hexdigest())
+        index.update(body_size=text.tell(), body_sha256=digest.hexdigest(), all_null=evidence.all_null)
         text.write(encode_tail(results.get("metadata", {})))
         footer = encode(index)
         binary.write(footer + len(footer).to_bytes(8, "little"))

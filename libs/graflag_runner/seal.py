@@ -41,7 +41,7 @@ def seal_results(exp_dir: Path, measurements: dict[str, Any]) -> None:
             start, end = index["spans"][key]
             file.seek(start)
             fields[key] = json.loads(file.read(end - start))
-        _check(fields, index["arrays"], exp_dir)
+        _check(fields, index, exp_dir)
         file.seek(index["body_size"])
         file.write(encode_tail(metadata))
         file.truncate()
@@ -66,10 +66,10 @@ def _parse(path: Path) -> dict[str, Any]:
     return results
 
 
-def _check(fields: dict[str, Any], arrays: dict[str, Any], exp_dir: Path) -> None:
+def _check(fields: dict[str, Any], index: dict[str, Any], exp_dir: Path) -> None:
     if not fields.get("result_type"):
         raise ResultError(f"{RESULTS_FILE} has no 'result_type': pass it to save_scores()")
-    scores, labels = arrays.get("scores"), arrays.get("ground_truth")
+    scores, labels = index["arrays"].get("scores"), index["arrays"].get("ground_truth")
     if scores is None and isinstance(fields.get("scores_file"), str) and (exp_dir / fields["scores_file"]).is_file():
         return
     for key, entry in (("scores", scores), ("ground_truth", labels)):
@@ -77,6 +77,8 @@ def _check(fields: dict[str, Any], arrays: dict[str, Any], exp_dir: Path) -> Non
             raise ResultError(f"{RESULTS_FILE}: '{key}' must hold numbers only")
     if scores is None or not scores["count"]:
         raise ResultError(f"{RESULTS_FILE} has no scores: pass save_scores() a non-empty array as 'scores'")
+    if index["all_null"]:
+        raise ResultError(f"{RESULTS_FILE}: every score is NaN or null, as when training diverges")
     if labels is None:
         return
     if scores["count"] != labels["count"]:

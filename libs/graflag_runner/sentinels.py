@@ -17,6 +17,7 @@ class SentinelEvidence:
 
     def __init__(self) -> None:
         self.total = 0
+        self.all_null = True
         self.codes = {-1: 0, -2: 0}
         self.others = 0  # negative scores that are no code
         self.lowest = math.inf  # of those
@@ -24,6 +25,7 @@ class SentinelEvidence:
 
     def add(self, scores: Any) -> None:
         self.total += len(scores)
+        self.all_null = self.all_null and all(map(math.isnan, scores))
         if hasattr(scores, "dtype"):
             negative = scores[scores < 0].astype(float)
             counts = {code: int((negative == code).sum()) for code in self.codes}
