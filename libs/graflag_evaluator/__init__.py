@@ -1,7 +1,7 @@
 """Metrics, plots and checks for a finished experiment."""
 
-from .calculator import MetricCalculator, get_metrics_for_type
 from .evaluator import Evaluator, evaluate_run
+from .metrics import MetricCalculator, get_metrics_for_type
 from .preprocessing import EvaluationError
 from .results import load_scores
 

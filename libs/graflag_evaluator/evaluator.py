@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Iterable
 
-from .calculator import MetricCalculator, add_plugin_metrics, isolated_plugins, json_ready
 from .files import publish, read_object, spot_files
-from .metrics import measure
+from .measures import measure
+from .metrics import MetricCalculator, add_plugin_metrics, isolated_plugins, json_ready
 from .preprocessing import EvaluationError
 from .results import read_results
 from .samples import Samples
@@ -40,12 +41,12 @@ def evaluate_run(
         errors += add_plugin_metrics(metrics, samples, results.fields)
 
     folder, spots = (exp_dir / REPORT_FILE).parent, spot_files(exp_dir)
-    folder.mkdir(exist_ok=True)
     images = [f"{stem}.png" for stem in ("roc_curve", "pr_curve", "score_distribution", "step_metrics")]
     images += [f"{path.stem}_curves.png" for path in spots]
     if plots or not unchanged or earlier.get("sentinels") != samples.pairs.sentinels:
         for name in images:
-            (folder / name).unlink(missing_ok=True)
+            with suppress(OSError):  # none was drawn, or the folder is not writable, which `publish` reports
+                (folder / name).unlink()
     if plots:
         errors += _draw(folder, metrics, curves, spots)
 

@@ -8,15 +8,20 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from .preprocessing import EvaluationError
+
 
 def publish(path: Path, data: bytes) -> None:
     """Write by rename, so that no reader meets half a file."""
     draft = path.with_name(f".{path.name}.{os.urandom(6).hex()}.tmp")
     try:
+        path.parent.mkdir(exist_ok=True)
         draft.write_bytes(data)
         draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    except OSError as problem:
+        with suppress(OSError):
+            draft.unlink()
+        raise EvaluationError(f"cannot write {path}: {problem.strerror}") from None
 
 
 def read_object(path: Path) -> dict[str, Any]:

@@ -1,125 +1,114 @@
-"""The built-in metrics of one result."""
+"""Metric plug-ins, beside the built-in metrics."""
 
 from __future__ import annotations
 
-from typing import Any, Iterator, NamedTuple
+import math
+import runpy
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, Callable, Iterator, Mapping
 
 import numpy as np
 
-from .ranking import Ranking, run_starts
+from .measures import measure
+from .preprocessing import RESULT_TYPES, Rows
 from .samples import Samples
 
-MAX_STEPS = 2000
-_ANOMALY_BITS = {"contextual": 1, "structural": 2}
+Metric = Callable[..., Mapping[str, Any]]
+
+# Outside `isolated_plugins` this is the process's own registry.
+_registry: ContextVar[dict[str, list[Metric]]] = ContextVar("metric_plugins", default={})  # noqa: B039
 
 
-class Measured(NamedTuple):
-    metrics: dict[str, Any]
-    curves: dict[str, Any]
+class MetricCalculator:
+    @staticmethod
+    def register_metric(result_type: str, fn: Metric) -> None:
+        """Have `fn(scores, ground_truth, **arrays)` add its dict to the metrics of results of this type."""
+        if result_type not in RESULT_TYPES:
+            raise ValueError(f"unknown result_type {result_type!r}: use one of {', '.join(RESULT_TYPES)}")
+        _registry.get().setdefault(result_type, []).append(fn)
+
+    @staticmethod
+    def load_plugins(*dirs: str | Path) -> list[str]:
+        """Run the plug-in files of these folders, and return what went wrong."""
+        errors = []
+        for folder in dict.fromkeys(Path(folder).resolve() for folder in dirs):
+            for path in sorted(folder.glob("[!_.]*.py")):
+                try:
+                    runpy.run_path(str(path), run_name=f"graflag_plugin_{path.stem}")
+                except (Exception, SystemExit) as problem:
+                    errors.append(f"plug-in {path.name} failed to load: {type(problem).__name__}: {problem}")
+        return errors
+
+    @staticmethod
+    def calculate_metrics(result_type: str, scores: Any, ground_truth: Any, **kw: Any) -> dict[str, Any]:
+        """The built-in and registered metrics. Plug-ins' failures are listed under `errors`."""
+        fields = {"result_type": result_type, "scores": scores, "ground_truth": ground_truth, **kw}
+        samples = Samples(fields)
+        metrics = measure(samples).metrics
+        errors = add_plugin_metrics(metrics, samples, fields)
+        return {**metrics, "errors": errors} if errors else metrics
 
 
-def measure(samples: Samples) -> Measured:
-    pooled, curves = _pooled(samples)
-    steps = _steps(samples)
-    metrics = {
-        **pooled,
-        **_by_anomaly_type(samples),
-        **_step_means(steps),
-        **_time_facts(samples),
-        **_edge_facts(samples),
-    }
-    return Measured(metrics, {**curves, "steps": steps})
+def get_metrics_for_type(result_type: str) -> list[str]:
+    """The names of the functions that measure results of this type."""
+    if result_type not in RESULT_TYPES:
+        return []
+    return [_name(fn) for fn in (measure, *_registry.get().get(result_type, ()))]
 
 
-def _pooled(samples: Samples) -> Measured:
-    pairs = samples.pairs
-    ranking, kept = Ranking(pairs.scores, pairs.labels), pairs.report.kept
-    counts = {
-        "num_samples": kept,
-        "num_anomalies": len(ranking.anomalous) if kept else None,
-        "anomaly_ratio": round(len(ranking.anomalous) / kept, 4) if kept else None,
-        "filtering": pairs.report.to_dict(),
-    }
-    return Measured({**ranking.metrics(), **counts}, ranking.curves())
+@contextmanager
+def isolated_plugins() -> Iterator[None]:
+    """Forget, at the end of the block, whatever was registered within it."""
+    token = _registry.set({result_type: list(functions) for result_type, functions in _registry.get().items()})
+    try:
+        yield
+    finally:
+        _registry.reset(token)
 
 
-def _by_anomaly_type(samples: Samples) -> dict[str, Any]:
-    """Each kind of anomaly against all other samples, as the BOND benchmark reports it."""
-    types = samples.kept_types()
-    if types is None:
-        return {}
-    masks = {name: types & bit > 0 for name, bit in _ANOMALY_BITS.items()}
-    if not all(mask.any() for mask in masks.values()):
-        return {}  # plain 0/1 labels say nothing of the kind
-    return {f"auc_roc_{name}": Ranking(samples.pairs.scores, mask).metrics()["auc_roc"] for name, mask in masks.items()}
+def add_plugin_metrics(metrics: dict[str, Any], samples: Samples, fields: Mapping[str, Any]) -> list[str]:
+    """Add the registered plug-ins' metrics, never over an existing one, and return what went wrong."""
+    errors = []
+    for fn in _registry.get().get(samples.result_type, ()):
+        try:
+            # Each plug-in gets arrays of its own, so that one which sorts in place misleads no other.
+            extras = {key: _own_copy(fields.get(key)) for key in ("timestamps", "edges", "node_ids", "graph_ids")}
+            added = fn(_own_copy(samples.scores), _own_copy(samples.labels), **extras)
+            if not isinstance(added, Mapping):
+                raise TypeError(f"it must return a dict, not {type(added).__name__}")
+            for key, value in json_ready(added).items():
+                if key not in metrics:
+                    metrics[key] = value
+                elif metrics[key] != value:
+                    errors.append(f"plug-in {_name(fn)} may not replace the metric {key!r}: give it another name")
+        except (Exception, SystemExit) as problem:
+            errors.append(f"plug-in {_name(fn)} failed: {type(problem).__name__}: {problem}")
+    return errors
 
 
-def _step_selections(samples: Samples) -> Iterator[tuple[Any, Any]]:
-    """Each time step's time, and where its samples lie among the kept ones. Nothing past MAX_STEPS steps."""
-    keep, times = samples.pairs.keep, samples.times
-    if len(samples.row_sizes) > 1:
-        if len(samples.row_sizes) > MAX_STEPS:
-            return
-        names = times.tolist() if times is not None and len(times) == len(samples.row_sizes) else range(MAX_STEPS)
-        done = 0
-        for name, start, size in zip(names, samples.row_starts, samples.row_sizes):
-            count = int(np.count_nonzero(keep[start : start + size]))
-            yield name, slice(done, done + count)
-            done += count
-    elif times is not None and len(times) == samples.size:
-        times = times[keep]
-        distinct = _distinct(times)
-        if 1 < len(distinct) <= MAX_STEPS:
-            step = distinct.searchsorted(times).astype(np.int16)
-            order = step.argsort(kind="stable")  # a radix sort, for 16 bits
-            yield from zip(distinct.tolist(), np.split(order, np.cumsum(np.bincount(step))[:-1]))
+def _own_copy(values: Any) -> np.ndarray | None:
+    if values is None:
+        return None
+    rows = Rows.of(values)
+    return Rows(rows.flat.copy(), rows.sizes).nested()
 
 
-def _steps(samples: Samples) -> dict[str, list[Any]] | None:
-    rows = []
-    for time, selection in _step_selections(samples):
-        labels = samples.pairs.labels[selection]
-        figures = Ranking(samples.pairs.scores[selection], labels).metrics()
-        rows.append((time, len(labels), int(np.count_nonzero(labels)), figures["auc_roc"], figures["auc_pr"]))
-    columns = ("time", "num_samples", "num_anomalies", "auc_roc", "auc_pr")
-    return dict(zip(columns, map(list, zip(*rows)))) or None
+def _name(fn: object) -> str:
+    return getattr(fn, "__name__", type(fn).__name__)
 
 
-def _step_means(steps: dict[str, list[Any]] | None) -> dict[str, Any]:
-    if not steps:
-        return {}
-    means: dict[str, Any] = {}
-    for key in ("auc_roc", "auc_pr"):
-        values = [value for value in steps[key] if value is not None]
-        means[f"{key}_step_mean"] = round(sum(values) / len(values), 4) if values else None
-    return {**means, "num_scored_steps": len(values)}
-
-
-def _distinct(values: np.ndarray) -> np.ndarray:
-    values = np.sort(values, axis=None)
-    return values[run_starts(values)]
-
-
-def _time_facts(samples: Samples) -> dict[str, Any]:
-    times = samples.timestamps
-    if times is None:
-        return {}
-    distinct = _distinct(times[np.isfinite(times)] if times.dtype.kind == "f" else times)
-    has_span = len(distinct) and distinct.dtype.kind in "iuf"
-    span = distinct[-1].item() - distinct[0].item() if has_span else None
-    return {"temporal_span": None if span is None or span == np.inf else int(span), "num_timestamps": len(distinct)}
-
-
-def _edge_facts(samples: Samples) -> dict[str, Any]:
-    edges = samples.edges
-    if edges is None:
-        return {}
-    nodes = _distinct(edges)
-    if edges.dtype.kind not in "iu" or nodes[0] < 0 or nodes[-1] >= 2**31:
-        edges = nodes.searchsorted(edges)
-    keys = edges[:, 0].astype(np.int64)
-    keys <<= 32
-    keys |= edges[:, 1].astype(np.int64, copy=False)
-    keys.sort()
-    unique_edges = int(np.count_nonzero(run_starts(keys)))
-    return {"num_unique_edges": unique_edges, "num_unique_nodes": len(nodes), "total_edge_occurrences": len(edges)}
+def json_ready(value: Any) -> Any:
+    """`value` in JSON's own types, with None for a number that is not finite."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): json_ready(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [json_ready(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    raise TypeError(f"a value of type {type(value).__name__} cannot be written as JSON")

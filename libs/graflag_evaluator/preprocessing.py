@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 LARGEST = sys.float_info.max
+_MAX_DEPTH = 8
 RESULT_TYPES = tuple(
     f"{form.format(element)}_ANOMALY_SCORES"
     for form in ("{}", "TEMPORAL_{}", "{}_STREAM")
@@ -27,9 +28,11 @@ class Rows(NamedTuple):
     sizes: np.ndarray | None = None
 
     @classmethod
-    def of(cls, values: Any) -> Rows:
+    def of(cls, values: Any, depth: int = 0) -> Rows:
         if isinstance(values, Rows):
             return values
+        if depth > _MAX_DEPTH:
+            raise EvaluationError(f"an array is nested more than {_MAX_DEPTH} deep: pass numbers or rows of numbers")
         try:
             # Early numpy warns of ragged lists where later numpy raises, so they are told apart beforehand.
             ragged = isinstance(values, list) and len({_length(item) for item in values}) > 1
@@ -37,15 +40,17 @@ class Rows(NamedTuple):
         except ValueError:
             array = None
         if array is None or (array.dtype == object and array.ndim == 1 and any(_length(v) >= 0 for v in array)):
-            rows = [cls.of(row).flat for row in values]
+            rows = [cls.of(row, depth + 1).flat for row in values]
             return cls(np.concatenate([row for row in rows if len(row)] or rows), np.array(list(map(len, rows))))
         sizes = np.broadcast_to(array.size // max(1, len(array)), len(array)) if array.ndim > 1 else None
         return cls(array.reshape(-1), sizes)
 
-    @property
-    def is_table(self) -> bool:
-        """False for a flat array, a single column and a single row, which pair up with any shape in only one way."""
-        return self.sizes is not None and len(self.sizes) > 1 and bool((self.sizes != 1).any())
+    def pairs_with(self, other: Rows) -> bool:
+        """Of equally many values: a flat array, a single column or a single row pairs up with any shape."""
+        tables = [
+            sizes for sizes in (self.sizes, other.sizes) if sizes is not None and len(sizes) > 1 and (sizes != 1).any()
+        ]
+        return len(tables) < 2 or np.array_equal(tables[0], tables[1])
 
     def nested(self) -> np.ndarray:
         """The array in its own shape; an object array of rows if it is ragged."""
@@ -60,7 +65,7 @@ class Rows(NamedTuple):
 
 
 def _length(item: Any) -> int:
-    return len(item) if isinstance(item, (list, tuple, np.ndarray)) and getattr(item, "ndim", 1) else -1
+    return len(item) if isinstance(item, (list, tuple)) or (isinstance(item, np.ndarray) and item.ndim) else -1
 
 
 @dataclass(frozen=True)
@@ -112,7 +117,7 @@ def aligned(scores: Any, ground_truth: Any) -> tuple[Rows, Rows]:
             f"there are {len(scores.flat)} scores but {len(labels.flat)} labels in 'ground_truth': "
             "give one label for each score"
         )
-    if scores.is_table and labels.is_table and not np.array_equal(scores.sizes, labels.sizes):
+    if not scores.pairs_with(labels):
         raise EvaluationError("the rows of 'scores' and 'ground_truth' differ: give both the same shape")
     flat = scores.flat.astype(float, copy=False)
     if np.isinf(flat).any():

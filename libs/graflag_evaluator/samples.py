@@ -16,7 +16,7 @@ class Samples:
     """A result's kept pairs, with whatever the result says about each of them."""
 
     def __init__(self, fields: Mapping[str, Any], sentinels: bool | None = None) -> None:
-        self.result_type = fields.get("result_type")
+        self.result_type: Any = fields.get("result_type")
         if not isinstance(self.result_type, str) or self.result_type not in RESULT_TYPES:
             raise EvaluationError(f"'result_type' is {self.result_type!r}: use one of {', '.join(RESULT_TYPES)}")
         if sentinels is None:

@@ -148,7 +148,7 @@ def _check_declarations(check: Verification, summary: list[tuple[tuple[str, ...]
 
 
 def _check_report(check: Verification, report: dict[str, Any], current: bool, auc: float | None) -> None:
-    evaluated = as_object(report.get("metrics")).get("auc_roc")
+    evaluated: Any = as_object(report.get("metrics")).get("auc_roc")
     if "results_hash" in report and not current:
         check.add("ERROR", "results.json has changed since it was evaluated: run `graflag evaluate` again")
     elif not _is_number(evaluated):

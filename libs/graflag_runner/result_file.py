@@ -44,6 +44,8 @@ class _Column:
         elif self.evidence and not isinstance(block, list) and block.dtype.kind == "f":
             block = block.clip(-LARGEST, LARGEST)
             flat = block.reshape(-1)
+        elif isinstance(block, list) and hasattr(block[0], "dtype"):
+            block = flat.tolist()  # numpy's scalars are slow to encode one by one
         _extend_runs(self.entry["rows"], rows)
         if flat is None or self.entry["parts"] is None:
             self.entry["parts"] = None

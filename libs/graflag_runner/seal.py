@@ -25,7 +25,10 @@ def seal_results(exp_dir: Path, measurements: dict[str, Any]) -> None:
     tail = _read_tail(path, index) if index else None
     if index is None or tail is None:
         results = _parse(path)
-        index, tail = write_results(exp_dir, results), {"metadata": results.get("metadata")}
+        try:
+            index, tail = write_results(exp_dir, results), {"metadata": results.get("metadata")}
+        except RecursionError:
+            raise ResultError(f"{RESULTS_FILE} is nested too deeply: scores are numbers or rows of numbers") from None
     metadata = {} if tail["metadata"] is None else tail["metadata"]
     if not isinstance(metadata, dict):
         raise ResultError(f"{RESULTS_FILE}: 'metadata' must be an object")

@@ -80,6 +80,18 @@ def test_unreadable_results_name_the_file_and_the_cause(tmp_path, text, cause):
     assert "results.json" in str(raised.value)
 
 
+def test_endless_nesting_is_refused(tmp_path):
+    (tmp_path / "results.json").write_text(f'{{"result_type": "{NODE}", "scores": {"[" * 600}1{"]" * 600}}}')
+    with pytest.raises(EvaluationError, match="nested more than"):
+        evaluate_run(tmp_path)
+
+
+def test_a_report_that_cannot_be_written_is_an_evaluation_error(tmp_path):
+    (by_hand(tmp_path, SCORES, LABELS) / "eval").touch()
+    with pytest.raises(EvaluationError, match="cannot write"):
+        evaluate_run(tmp_path)
+
+
 def test_the_samples_hash_tells_which_samples_were_scored(write):
     def samples(*arguments, **extra):
         return evaluate_run(write(*arguments, **extra))["samples_hash"]

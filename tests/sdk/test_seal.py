@@ -81,6 +81,13 @@ def test_a_missing_or_malformed_file_is_refused(exp, text, reason):
         seal_results(exp, MEASURED)
 
 
+@pytest.mark.parametrize("depth", [600, 100_000])
+def test_endless_nesting_is_refused(exp, depth):
+    (exp / "results.json").write_text('{"scores": ' + "[" * depth + "]" * depth + "}")
+    with pytest.raises(ResultError):
+        seal_results(exp, MEASURED)
+
+
 def test_results_without_labels_or_in_a_column_are_usable(exp):
     for change in ({"ground_truth": None}, {"scores": np.array([[0.1], [0.9]])}):
         by_writer(exp, {**GOOD, **change})
