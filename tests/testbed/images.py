@@ -29,21 +29,22 @@ ENVIRONMENT = [
     "PIP_DISABLE_PIP_VERSION_CHECK=1",
     "PIP_ROOT_USER_ACTION=ignore",
 ]
+CACHE = platformdirs.user_cache_path("graflag-tui-testbed")  # found at import, before any test changes HOME
 FORMAT = 1  # of the cache: raise it when the same inputs would give other content
 
 
 def prepare() -> Path:
     """The cache entry for this environment, built first if there is none."""
-    cache = platformdirs.user_cache_path("graflag-tui-testbed", ensure_exists=True)
+    CACHE.mkdir(parents=True, exist_ok=True)
     slim = layers.versions(SLIM_PACKAGES)
     torch = {name: version for name, version in layers.versions(TORCH_PACKAGES).items() if name not in slim}
-    debian = cache / f"debian-{_key(layers.SUITE, layers.DEBIAN_PACKAGES)}.tar"
+    debian = CACHE / f"debian-{_key(layers.SUITE, layers.DEBIAN_PACKAGES)}.tar"
     engine = run("/usr/sbin/dockerd", "--version")
-    entry = cache / f"images-{_key(FORMAT, debian.name, slim, torch, ENVIRONMENT, REGISTRY, engine)}"
-    with (cache / "lock").open("w") as lock:
+    entry = CACHE / f"images-{_key(FORMAT, debian.name, slim, torch, ENVIRONMENT, REGISTRY, engine)}"
+    with (CACHE / "lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not entry.exists():
-            with contextlib.closing(Network(cache)) as network:
+            with contextlib.closing(Network(CACHE)) as network:
                 if not debian.exists():
                     layers.write_debian(network.folder / "debian.tar")
                     (network.folder / "debian.tar").rename(debian)
@@ -60,8 +61,11 @@ def seed_engine(entry: Path, host: Host) -> None:
 
 
 def seed_registry(entry: Path, host: Host) -> Path:
-    def link_blob(source: str, target: str) -> object:
-        return os.symlink(source, target) if source.endswith("/data") else shutil.copy(source, target)
+    def link_blob(source: str, target: str) -> None:
+        if source.endswith("/data"):
+            os.symlink(source, target)
+        else:
+            shutil.copy(source, target)
 
     return Path(shutil.copytree(entry / "registry", host.folder / "registry", copy_function=link_blob))
 
