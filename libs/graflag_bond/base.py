@@ -68,7 +68,7 @@ class Neural(Trained):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self.activation = activation(self.act)
+        self.activation, self.epochs_begun = activation(self.act), 0
         if self.num_layers < self.fewest_layers:
             raise ValueError(f"_NUM_LAYERS must be at least {self.fewest_layers}, not {self.num_layers}")
 
@@ -105,6 +105,7 @@ class Neural(Trained):
         def run_epoch() -> float:
             nonlocal scores
             total = 0.0
+            self.epochs_begun += 1
             for batch in batches(self.edges, self.batch_size, self.fanouts):
                 loss, score = self(batch)
                 self.update(loss)

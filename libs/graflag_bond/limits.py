@@ -42,10 +42,8 @@ def check_parameter(name: str, value: Any, kind: Any) -> None:
         return
     typed = type(value) is kind or (kind is float and type(value) is int)
     require(name, value, typed and math.isfinite(value), KINDS[kind])
-    for names, test, wording in RULES:
-        if name in names.split():
-            return require(name, value, test(value), wording)
-    require(name, value, value >= 0, "0 or more")
+    test, wording = next((rule[1:] for rule in RULES if name in rule[0].split()), (lambda v: v >= 0, "0 or more"))
+    require(name, value, test(value), wording)
 
 
 def free_memory(device: torch.device) -> int:

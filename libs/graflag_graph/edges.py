@@ -33,7 +33,7 @@ class Edges:
     @cached_property
     def gcn(self) -> Sparse:
         """Kipf and Welling's propagation: one self-loop on each node, scaled by both ends' in-degrees."""
-        source, target = self.without_loops().with_loops().index
+        source, target = self._loop_once()
         matrix = self._count(target, source)
         scale = matrix.row_sums(matrix.value).rsqrt()
         matrix.value *= scale[matrix.row] * scale[matrix.col]
@@ -46,9 +46,15 @@ class Edges:
         matrix.value /= matrix.row_sums(matrix.value)[matrix.row]
         return matrix
 
-    def without_loops(self) -> "Edges":
-        return Edges(self.index[:, self.index[0] != self.index[1]], self.n)
+    def _loop_once(self) -> Tensor:
+        return Edges(self.index[:, self.index[0] != self.index[1]], self.n).with_loops.index
 
+    @cached_property
+    def looped(self) -> "Edges":
+        """With exactly one self-loop on each node."""
+        return Edges(self._loop_once(), self.n)
+
+    @cached_property
     def with_loops(self) -> "Edges":
         """With one more self-loop on each node."""
         loops = torch.arange(self.n, device=self.index.device).expand(2, -1)

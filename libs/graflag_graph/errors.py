@@ -12,7 +12,7 @@ from .sparse import Constant, LowRank, Sparse, dense
 # The Gram form subtracts numbers of a row's own size, so an error below this share of it has lost too many digits.
 CANCELLED = 1e-3
 TILE = 384
-EDGE_BLOCK = 1 << 14
+EDGE_BLOCK = 1 << 12
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -31,8 +31,7 @@ def squared_norms(matrix: Constant) -> Tensor:
 def squared_error(target: Constant, estimate: Tensor | LowRank) -> Tensor:
     """Each row's squared distance from `target` to `estimate`. A wide low-rank estimate is never multiplied out."""
     if isinstance(estimate, Tensor) or target.shape[1] <= 2 * estimate.left.shape[1]:
-        difference = dense(estimate) - dense(target)
-        return dot(difference, difference)
+        return _Squares.apply(dense(estimate) - dense(target))
     norms = squared_norms(target)
     error = _Gram.apply(target, norms, estimate.left, estimate.right)
     close = (error < CANCELLED * norms).nonzero()[:, 0]
@@ -41,6 +40,19 @@ def squared_error(target: Constant, estimate: Tensor | LowRank) -> Tensor:
         exact = _Gram.apply(rows, squared_norms(rows), estimate.left[close].double(), estimate.right.double())
         error = error.index_copy(0, close, exact.to(error.dtype))
     return error
+
+
+class _Squares(torch.autograd.Function):
+    """Each row's sum of squares, with one temporary array where the plain form has four."""
+
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor) -> Tensor:
+        ctx.save_for_backward(rows)
+        return squared_norms(rows)
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        return ctx.saved_tensors[0] * (2 * grad[:, None])
 
 
 class _Gram(torch.autograd.Function):
@@ -62,28 +74,47 @@ class _Gram(torch.autograd.Function):
         return None, None, twice * residual, (ctx.target.T @ scaled).addmm_(right, left.T @ scaled, beta=-1)
 
 
-def entries(matrix: LowRank, row: Tensor, col: Tensor) -> Tensor:
-    """The entries of `matrix` at the given coordinates."""
-    return _Entries.apply(matrix.left, matrix.right, row, col)
+def entries(matrix: LowRank, pattern: Sparse) -> Tensor:
+    """The entries of `matrix` in the places where `pattern` stores one."""
+    return _Entries.apply(matrix.left, matrix.right, pattern)
+
+
+def _dots(left: Tensor, right: Tensor, pattern: Sparse) -> Tensor:
+    blocks = zip(pattern.row.split(EDGE_BLOCK), pattern.col.split(EDGE_BLOCK), strict=True)
+    return torch.cat([left.index_select(0, i).mul_(right.index_select(0, j)).sum(1) for i, j in blocks])
 
 
 class _Entries(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, left: Tensor, right: Tensor, row: Tensor, col: Tensor) -> Tensor:
-        ctx.save_for_backward(left, right, row, col)
-        blocks = zip(row.split(EDGE_BLOCK), col.split(EDGE_BLOCK), strict=True)
-        return torch.cat([dot(left.index_select(0, i), right.index_select(0, j)) for i, j in blocks])
+    def forward(ctx: Any, left: Tensor, right: Tensor, pattern: Sparse) -> Tensor:
+        ctx.pattern = pattern
+        ctx.save_for_backward(left, right)
+        return _dots(left, right, pattern)
 
     @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        left, right, row, col = ctx.saved_tensors
-        matrix = Sparse.of(row, col, grad, (len(left), len(right)))
-        return matrix @ right, matrix.T @ left, None, None
+    def backward(ctx: Any, grad: Tensor) -> tuple[Tensor, Tensor, None]:
+        left, right = ctx.saved_tensors
+        matrix = ctx.pattern.holding(grad.contiguous())
+        return matrix @ right, matrix.T @ left, None
+
+
+class WeightedSum(torch.autograd.Function):
+    """`pattern.holding(values) @ h`, differentiable in the values too, with no array of edges × width."""
+
+    @staticmethod
+    def forward(ctx: Any, pattern: Sparse, values: Tensor, h: Tensor) -> Tensor:
+        ctx.matrix = pattern.holding(values.detach())
+        ctx.save_for_backward(h)
+        return ctx.matrix @ h
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple[None, Tensor, Tensor]:
+        return None, _dots(grad, ctx.saved_tensors[0], ctx.matrix), ctx.matrix.T @ grad
 
 
 def sigmoid_error(target: Sparse, logits: LowRank, on_edges: float = 1.0, elsewhere: float = 1.0) -> Tensor:
     """Each row's squared distance from `target` to the sigmoid of `logits`, with a weight for each kind of entry."""
-    stored = entries(logits, target.row, target.col).sigmoid()
+    stored = entries(logits, target).sigmoid()
     correction = on_edges * (target.value - stored).square() - elsewhere * stored.square()
     return (elsewhere * _SigmoidSquares.apply(logits.left, logits.right) + target.row_sums(correction)).clamp_min(0)
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from .edges import Edges
+from .errors import WeightedSum
 from .sparse import LowRank, Matrix, dense
 
 Activation = Callable[[Tensor], Tensor]
@@ -16,9 +17,9 @@ Activation = Callable[[Tensor], Tensor]
 
 def activation(name: str | None) -> Activation:
     """A function of torch.nn.functional by its short or full name; None is no activation."""
-    if name is None:
+    short = str(name).strip().rpartition(".")[2].lower()
+    if short == "none":
         return lambda h: h
-    short = name.rpartition(".")[2].lower()
     if short not in ACTIVATIONS:
         raise ValueError(f"unknown activation {name!r}; choose from {', '.join(ACTIVATIONS)} or None")
     return getattr(functional, short)
@@ -158,11 +159,14 @@ def stack(backbone: str | None, widths: list[int], act: Activation, dropout: flo
     return own(widths, act, dropout) if own else PyGStack(name, widths, act, dropout)
 
 
-def attend(h: Tensor, logits: Tensor, edges: Edges) -> Tensor:
-    """Each node's sum of its sources' rows of `h`, weighted by the softmax of the `logits` of its incoming edges."""
-    source, target = edges.index
-    zeros = logits.new_zeros(edges.n)
-    peak = zeros.scatter_reduce(0, target, logits.detach(), "amax", include_self=False)
-    weight = (logits - peak[target]).exp()
-    total = torch.zeros_like(h).index_add(0, target, weight[:, None] * h.index_select(0, source))
-    return total / zeros.index_add(0, target, weight)[:, None]
+def attend(h: Tensor, logits: Callable[[Tensor, Tensor], Tensor], edges: Edges) -> Tensor:
+    """Each node's sum of its sources' rows of `h`, weighted by the softmax of `logits(source, target)`.
+
+    Every node needs an incoming edge.
+    """
+    pattern = edges.mean  # its values count repeated edges
+    target = pattern.row
+    raw = logits(pattern.col, target)
+    peak = raw.new_zeros(edges.n).scatter_reduce(0, target, raw.detach(), "amax", include_self=False)
+    weight = (raw - peak[target]).exp() * pattern.value
+    return WeightedSum.apply(pattern, weight, h) / pattern.row_sums(weight)[:, None]

@@ -56,6 +56,17 @@ class Sparse:
         return Sparse(ptr, self.row[order], self.value[order], self.shape[0])
 
     @cached_property
+    def by_column(self) -> Tensor:
+        """Where each entry of the transpose is stored here."""
+        return torch.argsort(self.col, stable=True)
+
+    def holding(self, values: Tensor) -> "Sparse":
+        """The same pattern with other values, reusing the sort behind the transpose."""
+        matrix = Sparse(self.ptr, self.col, values, self.width)
+        matrix.T = Sparse(self.T.ptr, self.T.col, values[self.by_column], self.shape[0])
+        return matrix
+
+    @cached_property
     def squared_norms(self) -> Tensor:
         return self.row_sums(self.value.square())
 
@@ -114,12 +125,28 @@ class LowRank:
 
 
 Constant = Tensor | Sparse
-Matrix = Tensor | Sparse | LowRank
+
+
+@dataclass(eq=False)
+class Gathered:
+    """Some rows of a matrix, each times a number. A product takes each distinct row once."""
+
+    matrix: Constant
+    rows: Tensor
+    scale: Tensor
+
+    def __matmul__(self, other: Tensor) -> Tensor:
+        return (self.matrix @ other).index_select(0, self.rows) * self.scale[:, None]
+
+
+Matrix = Constant | LowRank | Gathered
 
 
 def dense(matrix: Matrix) -> Tensor:
     if isinstance(matrix, LowRank):
         return matrix.left @ matrix.right.T
+    if isinstance(matrix, Gathered):
+        return dense(matrix.matrix[matrix.rows]) * matrix.scale[:, None]
     if isinstance(matrix, Sparse):
         return matrix.value.new_zeros(matrix.shape).index_put_((matrix.row, matrix.col), matrix.value)
     return matrix

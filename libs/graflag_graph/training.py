@@ -20,10 +20,6 @@ class Adam:
             if p.requires_grad
         ]
 
-    def backward(self, loss: Tensor, keep_graph: bool = False) -> None:
-        """Gives this optimiser's parameters, and no others, their gradients."""
-        loss.backward(inputs=[entry[0] for entry in self.state], retain_graph=keep_graph)
-
     @torch.no_grad()
     def step(self) -> None:
         """Updates the parameters that have gradients, and clears those."""
@@ -43,8 +39,9 @@ class Adam:
         for parameter in parameters:
             parameter.grad = None
 
-    def descend(self, loss: Tensor) -> None:
-        self.backward(loss)
+    def descend(self, loss: Tensor, keep_graph: bool = False) -> None:
+        """One step down `loss`, which gives no other parameters a gradient."""
+        loss.backward(inputs=[entry[0] for entry in self.state], retain_graph=keep_graph)
         self.step()
 
 

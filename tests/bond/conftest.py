@@ -11,7 +11,8 @@ def one_thread():
 
 
 @pytest.fixture
-def float64():
+def float64(monkeypatch):
+    monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)  # PyGOD casts in places
     torch.set_default_dtype(torch.float64)
     yield
     torch.set_default_dtype(torch.float32)
