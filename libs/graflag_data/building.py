@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from .descriptor import BuildStep, DatasetMetadata
@@ -16,29 +16,22 @@ from .state import BUILDING, present, sha256
 
 
 def _run(folder: Path, step: BuildStep) -> None:
-    with tempfile.TemporaryDirectory(prefix=".dl-", dir=folder) as tools:
-        # A script on PATH makes `python3` this interpreter anywhere in a shell line; a link would lose its venv.
-        python = Path(tools, "python3")
-        python.write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} "$@"\n')
-        python.chmod(0o755)
-        libraries = [str(Path(__file__).resolve().parent.parent), os.environ.get("PYTHONPATH", "")]
-        env = {
-            **os.environ,
-            "PATH": os.pathsep.join([tools, os.environ.get("PATH", os.defpath)]),
-            "PYTHONPATH": os.pathsep.join(filter(None, libraries)),
-        }
-        command = step.command if isinstance(step.command, str) else shlex.join(step.command)
-        done = subprocess.run(
-            command,
-            shell=True,
-            cwd=folder / (step.cwd or "."),
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            errors="replace",
-        )
+    """Run the command with `python3` meaning this interpreter, and the libraries beside this one importable."""
+    libraries = [Path(__file__).parent.parent, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    command = step.command if isinstance(step.command, str) else shlex.join(step.command)
+    done = subprocess.run(
+        f'python3() {{ {shlex.quote(sys.executable)} "$@"; }}\n{command}',
+        shell=True,
+        cwd=folder / (step.cwd or "."),
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, libraries))},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        errors="replace",
+    )
     if done.returncode:
+        if absent := re.search(r"^ModuleNotFoundError: No module named (\S+)\s*\Z", done.stdout, re.MULTILINE):
+            raise DatasetError(f"the build `{command}` needs the module {absent[1]}. Install it for {sys.executable}.")
         tail = "".join(f"\n  {line}" for line in done.stdout.splitlines()[-15:])
         raise DatasetError(f"the build `{command}` failed with exit code {done.returncode}.{tail}")
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from .folders import dataset_path, fetch_hint, visible_files
-from .pickles import load_pt
+from .pickles import load_npz, load_pt
 
 if TYPE_CHECKING:
     import numpy as np
@@ -68,19 +68,7 @@ def _load_mat(path: Path) -> dict[str, Any]:
 
 
 def _load(path: Path) -> dict[str, Any]:
-    import zipfile
-
-    import numpy as np
-
-    if path.suffix.lower() == ".mat":
-        return _load_mat(path)
-    if path.suffix.lower() != ".npz":
-        return load_pt(path)
-    try:
-        with np.load(path) as arrays:
-            return dict(arrays)
-    except (EOFError, TypeError, ValueError, zipfile.BadZipFile):
-        raise ValueError(f"Cannot read {path}: it is damaged, or holds more than plain NumPy arrays.") from None
+    return {".mat": _load_mat, ".npz": load_npz}.get(path.suffix.lower(), load_pt)(path)
 
 
 def _require(fields: dict[str, Any], path: Path, *keys: str) -> None:

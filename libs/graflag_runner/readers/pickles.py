@@ -1,4 +1,4 @@
-"""Files that are pickles. Only the classes named here are ever built, so loading one runs none of its code."""
+"""Files that may be pickles. Only the classes named here are ever built, so loading one runs none of its code."""
 
 from __future__ import annotations
 
@@ -107,3 +107,16 @@ def load_npy(path: Path) -> Any:
             return _Unpickler(file, encoding="latin1").load()
         except (pickle.UnpicklingError, EOFError) as error:
             raise ValueError(f"Cannot read {path}: {error}. It may hold only NumPy and SciPy matrices.") from None
+
+
+def load_npz(path: Path) -> dict[str, Any]:
+    """An archive of plain arrays."""
+    import zipfile
+
+    import numpy as np
+
+    try:
+        with path.open("rb") as file, np.load(file) as arrays:
+            return dict(arrays)
+    except (AttributeError, EOFError, TypeError, ValueError, zipfile.BadZipFile):
+        raise ValueError(f"Cannot read {path}: it is damaged, or holds more than plain NumPy arrays.") from None
