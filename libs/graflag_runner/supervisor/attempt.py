@@ -59,7 +59,7 @@ def attempt(pack: dict[str, Any], run: dict[str, Any], termination: Termination)
 
 def _job(pack: dict[str, Any], run: dict[str, Any], folder: Path, cwd: str | None) -> Job:
     environment = {**run["environment"], "EXP": f"{folder}/"}
-    if pack["sdk"] == "bundled":
+    if pack["libraries"]:
         inherited = environment.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [pack["libraries"], inherited]))
     command = environment["COMMAND"]

@@ -89,6 +89,7 @@ class Queue:
 
     def _start(self, name: str, ticket: dict[str, Any], gpu: str | None, attempt: int) -> None:
         environment = {**os.environ, **ticket["environment"], "CUDA_VISIBLE_DEVICES": gpu or ""}
+        environment["PATH"] = os.pathsep.join(filter(None, [ticket["path"], os.environ.get("PATH", os.defpath)]))
         try:
             with open(self.folder / f"{name}.log", "ab") as log:
                 process = subprocess.Popen(

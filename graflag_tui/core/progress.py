@@ -1,0 +1,11 @@
+"""How slow work tells a front end what it is doing."""
+
+
+class Progress:
+    """Silent as it stands; a front end overrides what it shows."""
+
+    def step(self, text: str) -> None:
+        """One line about what has begun or been noticed."""
+
+    def output(self, data: bytes) -> None:
+        """Raw output of a build or a download."""

@@ -1,0 +1,60 @@
+"""A link and an engine, opened from a configuration. Everything else in the core takes one."""
+
+from __future__ import annotations
+
+from graflag_remote.engines.engine import Engine
+from graflag_remote.engines.process import ProcessEngine
+from graflag_remote.engines.swarm import SwarmEngine
+from graflag_remote.links.link import Link
+from graflag_remote.links.local import LocalLink
+
+from .catalogue import Catalogue
+from .config import Config
+from .errors import UsageError
+
+
+def _link(config: Config) -> Link:
+    if config.host is None:
+        return LocalLink(config.share)
+    from graflag_remote.links.ssh import Login, SshLink  # asyncssh is slow to import
+
+    return SshLink(Login(config.host, config.user, config.port, config.key), config.share)
+
+
+class Session:
+    """Use it with `async with`, or call `open` and `close`."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.link = _link(config)
+        self.engine: Engine = (
+            SwarmEngine(self.link, config.registry)
+            if config.engine == "swarm"
+            else ProcessEngine(self.link, config.python)
+        )
+
+    async def open(self) -> None:
+        await self.link.open()
+        if not self.link.host.share_exists:
+            await self.link.close()
+            raise UsageError(
+                f"{self.link.label} has no folder {self.link.host.share}; create it, or name the share with SHARED_DIR"
+            )
+
+    async def close(self) -> None:
+        self.engine.close()
+        await self.link.close()
+
+    async def __aenter__(self) -> Session:
+        await self.open()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def catalogue(self) -> Catalogue:
+        """Read anew each time, so that edits in the workspace count."""
+        return Catalogue(self.config.workspace, await self.link.call("catalogue"))
+
+    def on_share(self, path: str) -> str:
+        return f"{self.link.host.share}/{path}"

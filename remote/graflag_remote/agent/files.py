@@ -1,0 +1,120 @@
+"""Files on the share: read, write, list and hash."""
+
+from __future__ import annotations
+
+import contextlib
+import fnmatch
+import hashlib
+import os
+import socket
+import stat
+import sys
+import time
+from pathlib import Path
+from typing import Any, Iterator, Sequence
+
+from graflag_runner.experiment import FORMAT, read_object
+from graflag_runner.files import write_atomic, write_json
+
+from .request import Refused, Request, operation
+
+CHUNK = 1 << 20
+CACHE_FROM = 1 << 18  # a smaller file is hashed sooner than it is looked up
+LITTER = ("__pycache__", "*.pyc", ".git", ".DS_Store", "*.egg-info", ".*_cache", ".venv", ".ipynb_checkpoints", ".dl-*")
+
+
+def walk(folder: Path, skip: Sequence[str] = LITTER, _above: tuple[str, ...] = ()) -> Iterator[tuple[str, Path]]:
+    """Each regular file below a folder, by relative path, in order. Links are followed, but not in circles."""
+    real = os.path.realpath(folder)
+    if real in _above:
+        return
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        if any(fnmatch.fnmatchcase(entry.name, pattern) for pattern in skip):
+            continue
+        if entry.is_dir():
+            yield from ((f"{entry.name}/{name}", path) for name, path in walk(Path(entry), skip, (*_above, real)))
+        elif entry.is_file():
+            yield entry.name, Path(entry)
+
+
+def file_hash(path: Path, cache: Path) -> str:
+    """The sha256 of a file. That of a large one is kept under `cache` for as long as the file is untouched."""
+    info = path.stat()
+    stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino]
+    note = cache / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
+    if info.st_size >= CACHE_FROM and (known := read_object(note)).get("stamp") == stamp:
+        return known["sha256"]
+    settled = time.time() - info.st_ctime > 2  # an edit within the clock's tick would leave the stamp as it is
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while chunk := file.read(CHUNK):
+            digest.update(chunk)
+    if info.st_size >= CACHE_FROM and settled:
+        with contextlib.suppress(OSError):
+            cache.mkdir(parents=True, exist_ok=True)
+            write_json(note, {"stamp": stamp, "sha256": digest.hexdigest()})
+    return digest.hexdigest()
+
+
+def identify(path: Path, cache: Path) -> tuple[str, bool]:
+    """A file's sha256, and whether it is executable."""
+    return file_hash(path, cache), bool(path.stat().st_mode & stat.S_IXUSR)
+
+
+@operation
+def hello(request: Request, create: bool) -> dict[str, Any]:
+    share = request.share
+    if create:
+        share.root.mkdir(parents=True, exist_ok=True)
+    written_by = read_object(share.state / "format.json").get("format", FORMAT)
+    if written_by > FORMAT:
+        raise Refused(f"{share.root} was written by a newer graflag-tui (format {written_by}); upgrade this one")
+    return {
+        "share": str(share.root),
+        "share_exists": share.root.is_dir(),
+        "host": socket.gethostname(),
+        "uid": os.getuid(),
+        "gid": os.getgid(),
+        "python": sys.executable,
+    }
+
+
+@operation
+def manifest(request: Request, path: str) -> dict[str, tuple[str, bool]]:
+    return {name: identify(file, request.share.state / "hashes") for name, file in walk(request.share.path(path))}
+
+
+@operation
+def read(request: Request, path: str, offset: int = 0, size: int = 16 * CHUNK) -> bytes:
+    with request.share.path(path).open("rb") as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+@operation
+def read_texts(request: Request, paths: list[str], limit: int = CHUNK) -> dict[str, str]:
+    """The last `limit` bytes of those of the files that exist."""
+    texts = {}
+    for name in paths:
+        with contextlib.suppress(FileNotFoundError, NotADirectoryError), request.share.path(name).open("rb") as file:
+            file.seek(max(0, os.fstat(file.fileno()).st_size - limit))
+            texts[name] = file.read(limit).decode("utf-8-sig", "replace")
+    return texts
+
+
+@operation
+def write(request: Request, path: str) -> None:
+    target = request.share.path(path)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    write_atomic(target, request.blob)
+
+
+@operation
+def listing(request: Request, path: str, deep: bool = False) -> dict[str, int | None]:
+    """Name -> size, or None for a folder. With `deep`, all files below it. Empty if there is no such folder."""
+    folder = request.share.path(path)
+    if not folder.is_dir():
+        return {}
+    if deep:
+        return {name: file.stat().st_size for name, file in walk(folder)}
+    return {entry.name: entry.stat().st_size if entry.is_file() else None for entry in sorted(folder.iterdir())}
