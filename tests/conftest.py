@@ -1,7 +1,10 @@
 import os
+import sys
 from pathlib import Path
 
 import pytest
+
+from tests.harness import Lab
 
 pytest_plugins = ["tests.testbed.fixtures"]
 
@@ -15,3 +18,35 @@ def mirror():
     if not folder:
         pytest.skip("needs real datasets: set GRAFLAG_DATA_MIRROR (see docs/datasets.md)")
     return Path(folder).resolve()
+
+
+def _lab(request, place):
+    cluster = None if place == "local" else request.getfixturevalue("cluster")
+    lone_machine = {"ENGINE": "process", "PYTHON": sys.executable} if place == "ssh" else {}
+    made = Lab(request.getfixturevalue("tmp_path"), cluster, **lone_machine)
+    request.addfinalizer(made.close)
+    return made
+
+
+@pytest.fixture
+def lab(request):
+    """The process engine on this machine."""
+    return _lab(request, "local")
+
+
+@pytest.fixture
+def swarm(request):
+    """The test cluster's Swarm, over SSH."""
+    return _lab(request, "swarm")
+
+
+@pytest.fixture(params=["local", "swarm"])
+def either(request):
+    """Each engine in turn."""
+    return _lab(request, request.param)
+
+
+@pytest.fixture(params=["local", "ssh", "swarm"])
+def anywhere(request):
+    """Each engine in turn, and the process engine over SSH too."""
+    return _lab(request, request.param)

@@ -10,6 +10,7 @@ from typing import Any, TextIO
 
 from ..core.progress import Progress
 from ..core.text import printable, printable_in_colour
+from ..core.wording import size
 
 RUN_KEYS = ("experiment", "method", "dataset", "seed", "params", "status", "reason", "metrics")
 
@@ -62,3 +63,8 @@ class Narrator(Progress):
 
     def output(self, data: bytes) -> None:
         self._log.write(data)
+
+    def advance(self, file: str, done: int, total: int | None) -> None:
+        if sys.stderr.isatty():
+            text = "" if done == total else f"  {printable(file)}: {size(done)}{f' of {size(total)}' if total else ''}"
+            print(f"\r\x1b[K{text}\r", end="", file=sys.stderr, flush=True)

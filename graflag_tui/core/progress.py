@@ -8,4 +8,7 @@ class Progress:
         """One line about what has begun or been noticed."""
 
     def output(self, data: bytes) -> None:
-        """Raw output of a build or a download."""
+        """Raw output of a build."""
+
+    def advance(self, file: str, done: int, total: int | None) -> None:
+        """How many bytes of a download have arrived."""

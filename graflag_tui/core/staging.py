@@ -19,7 +19,6 @@ from .errors import RunError, UsageError
 from .freeze import RUNNER, Freezer
 from .progress import Progress
 from .session import Session
-from .text import printable
 
 BUILT = platformdirs.user_cache_path("graflag") / "datasets"
 
@@ -103,14 +102,12 @@ class Stager:
                 mirrored |= under(member.name, local_files(folder))
         copies = Tree(mirrored, "mirror")
         await store(self._link, [libraries, copies] if mirrored else [libraries])
-        said = bytearray()
-
-        def heard(_: object, data: bytes) -> None:
-            said.extend(data)
-            self._progress.output(data)
-
-        # With no mirror of the user's, a GraFlag share that already holds the files serves as one.
-        source = copies.path if mirrored else "datasets"
-        if await self._link.call("fetch_dataset", on_event=heard, path=path, libraries=libraries.path, mirror=source):
-            last_lines = printable(said.decode(errors="replace")).strip().splitlines()[-3:]
-            raise RunError("\n  ".join([f"{name} could not be fetched on {self._link.label}:", *last_lines]))
+        problem = await self._link.call(
+            "fetch_dataset",
+            on_event=lambda report, _: self._progress.advance(*report),
+            path=path,
+            libraries=libraries.path,
+            mirror=copies.path if mirrored else "datasets",  # a GraFlag share may hold the files already
+        )
+        if problem:
+            raise RunError(f"on {self._link.label}: {problem}")

@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from .method import as_text
-from .steward import Record
+
+if TYPE_CHECKING:
+    from .steward import Record
 
 SYMBOLS = {
     "queued": "○",

@@ -6,7 +6,7 @@ import argparse
 from collections.abc import Callable
 
 from ... import __version__
-from . import runs
+from . import authoring, runs, transfer, upkeep
 
 AddVerb = Callable[[str, str, str], argparse.ArgumentParser]
 
@@ -46,6 +46,6 @@ def build_parser() -> argparse.ArgumentParser:
         _where(added, argparse.SUPPRESS)
         return added
 
-    for group in (runs,):
+    for group in (runs, authoring, transfer, upkeep):
         group.add(verb)
     return parser

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import re
 import sys
 
 from .files import file_hash, walk
@@ -11,6 +12,15 @@ from .programs import output_of
 from .request import Request, operation
 
 BUILDING = ".dl-building"  # graflag_data's mark of a build that has not finished
+REPORT = re.compile(rb"\0(.*)\n")
+FETCH = """
+import json, sys
+from graflag_data import DatasetError, fetch
+try:
+    fetch(sys.argv[1], verbose=False, progress=lambda *report: print("\\0" + json.dumps(report), flush=True))
+except DatasetError as error:
+    sys.exit(str(error))
+"""
 
 
 def is_data(name: str) -> bool:
@@ -35,11 +45,16 @@ def data_hash(request: Request, path: str, names: list[str] | None) -> str | Non
 
 
 @operation
-def fetch_dataset(request: Request, path: str, libraries: str, mirror: str | None) -> int:
-    """Run `graflag-data fetch` from frozen libraries, and emit what it prints."""
-    share, folder = request.share, request.share.path(path)
-    environment = {"PYTHONPATH": str(share.path(libraries)), "GRAFLAG_DATA_MIRROR": ""}
-    if mirror:
-        environment["GRAFLAG_DATA_MIRROR"] = str(share.path(mirror))
-    command = [sys.executable, "-m", "graflag_data", "--root", str(folder.parent), "fetch", folder.name]
-    return output_of(request, command, environment, lambda data: request.emit(None, data))
+def fetch_dataset(request: Request, path: str, libraries: str, mirror: str) -> str | None:
+    """Fetch with the frozen `graflag_data`. Emits `[file, done, total]`, and returns what went wrong, if anything."""
+    share, said = request.share, bytearray()
+
+    def heard(data: bytes) -> None:
+        said.extend(data)
+        if reports := list(REPORT.finditer(said)):
+            request.emit(json.loads(reports[-1][1]))
+            del said[: reports[-1].end()]
+
+    environment = {"PYTHONPATH": str(share.path(libraries)), "GRAFLAG_DATA_MIRROR": str(share.path(mirror))}
+    failed = output_of(request, [sys.executable, "-c", FETCH, str(share.path(path))], environment, heard)
+    return said.decode(errors="replace").strip() or "the download was killed" if failed else None
