@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from graflag_graph.edges import Edges
-from graflag_graph.layers import Stack, activation, backbone_name, stack
+from graflag_graph.layers import OWN_STACKS, Stack, activation, backbone_name, stack
 from graflag_graph.sampler import Batch, batches
 from graflag_graph.sparse import compact
 from graflag_graph.training import Adam, Report, train
@@ -125,6 +125,8 @@ class Backboned(Neural):
     hid_dim: int = 64
     backbone: str | None = "GCN"
 
+    working_arrays: ClassVar[int] = 1  # of nodes × hid_dim, beyond one for each layer
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.backbone = backbone_name(self.backbone)
@@ -133,4 +135,5 @@ class Backboned(Neural):
         return self.layers(self.backbone, inputs, self.hid_dim, outputs, depth)
 
     def floats(self, size: Size) -> float:
-        return size.nodes * self.hid_dim * (self.num_layers + 6)
+        messages = 0 if self.backbone in OWN_STACKS else size.edges * self.hid_dim
+        return size.nodes * self.hid_dim * (self.num_layers + self.working_arrays) + messages

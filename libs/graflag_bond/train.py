@@ -1,5 +1,6 @@
 """Fits the detector that METHOD_NAME names to the dataset in DATA, and writes its scores to EXP."""
 
+import ctypes
 import inspect
 import os
 import sys
@@ -20,6 +21,7 @@ from .detectors import DETECTORS
 from .limits import Size, check_memory, check_parameter
 
 SEED = 42
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 # PyGOD's constructors take these, and where a fast detector has no such field they cannot change its scores.
 INERT = ("contamination", "verbose", "save_emb", "compile_model", "cache_dir", "backbone", "lr")
 
@@ -168,5 +170,13 @@ def main() -> int:
     return 0
 
 
+def keep_freed_memory() -> None:
+    """Stops glibc from handing each epoch's arrays back to the kernel, which costs a seventh of a small run's time."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(M_TRIM_THRESHOLD, 128 << 20)
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)
+
+
 if __name__ == "__main__":
+    keep_freed_memory()
     sys.exit(main())

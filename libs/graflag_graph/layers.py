@@ -142,7 +142,8 @@ class PyGStack(Stack):
         return self.model(dense(x), edges.index)
 
 
-BACKBONES = ("GCN", "MLP", "GraphSAGE", "GIN", "GAT", "EdgeCNN")
+OWN_STACKS = {"GCN": GCN, "MLP": MLP}
+BACKBONES = (*OWN_STACKS, "GraphSAGE", "GIN", "GAT", "EdgeCNN")
 
 
 def backbone_name(name: str | None) -> str:
@@ -155,7 +156,7 @@ def backbone_name(name: str | None) -> str:
 
 def stack(backbone: str | None, widths: list[int], act: Activation, dropout: float) -> Stack:
     name = backbone_name(backbone)
-    own = {"GCN": GCN, "MLP": MLP}.get(name)
+    own = OWN_STACKS.get(name)
     return own(widths, act, dropout) if own else PyGStack(name, widths, act, dropout)
 
 

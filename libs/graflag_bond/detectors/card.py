@@ -53,7 +53,7 @@ class CARD(Backboned):
 
     def floats(self, size: Size) -> float:
         subgraph = min(sum(self.subgraph_num_neigh**hop for hop in range(self.num_layers + 1)), size.nodes)
-        each = subgraph * self.hid_dim * (2 * self.num_layers + 8) + 5 * size.features
+        each = subgraph * self.hid_dim * (2 * self.num_layers + 12) + 5 * size.features
         return super().floats(size) + (self.batch_size or size.nodes) * each + size.nodes * 10 * STRONGEST
 
     def build(self) -> None:

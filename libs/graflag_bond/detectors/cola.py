@@ -34,6 +34,7 @@ def contrast_loss(true: Tensor, false: Tensor) -> Tensor:
 @dataclass(eq=False)
 class CoLA(Backboned):
     fewest_layers = 1
+    working_arrays = 5
 
     def build(self) -> None:
         self.encoder = self.gnn(self.features, self.hid_dim, self.num_layers)

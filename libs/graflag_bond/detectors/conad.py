@@ -28,7 +28,7 @@ class CONAD(DOMINANT):
         require("eta", self.eta, self.eta <= 1, "from 0 to 1")
 
     def floats(self, size: Size) -> float:
-        return 1.5 * super().floats(size) + size.nodes * self.r * (size.features / 4 + 6 * self.m)
+        return 1.2 * super().floats(size) + size.nodes * self.r * (size.features / 4 + 4 * self.m)
 
     def augment(self, x: Constant, edges: Edges) -> tuple[Gathered, Edges, Tensor]:
         """A copy of the graph with a share `r` of its nodes made anomalous in four ways, and which nodes those are."""

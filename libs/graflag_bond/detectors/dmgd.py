@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from graflag_graph.errors import neighbour_distance, squared_error
+from graflag_graph.layers import OWN_STACKS
 from graflag_graph.sampler import Batch
 
 from ..base import Backboned
@@ -45,6 +46,8 @@ class DMGD(Backboned):
     warmup: int = 2
     k: int = 2
 
+    working_arrays = 13
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require("epoch", self.epoch, self.epoch > self.warmup, f"above _WARMUP ({self.warmup}), which gives no scores")
@@ -55,8 +58,8 @@ class DMGD(Backboned):
 
     def floats(self, size: Size) -> float:
         # PyG's own layers take their input, here the adjacency rows, densely.
-        rows = 0 if self.backbone in ("GCN", "MLP") else size.nodes * (size.nodes + size.edges)
-        return super().floats(size) + size.nodes * (8 * self.hid_dim + self.k) + rows
+        rows = 0 if self.backbone in OWN_STACKS else size.nodes * (size.nodes + size.edges)
+        return super().floats(size) + size.nodes * self.k + rows
 
     def build(self) -> None:
         require("k", self.k, self.k <= self.n, f"at most the number of nodes ({self.n})")

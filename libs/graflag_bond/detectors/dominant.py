@@ -16,6 +16,8 @@ class DOMINANT(Backboned):
     sigmoid_s: bool = False
     weight: float = 0.5
 
+    working_arrays = 6
+
     def build(self) -> None:
         down, up = self.halves
         self.encoder = self.gnn(self.features, self.hid_dim, down)

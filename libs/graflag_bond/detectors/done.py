@@ -1,6 +1,7 @@
 """DONE (Bandyopadhyay et al., WSDM 2020): two autoencoders whose losses give less weight to outlying nodes."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -43,13 +44,14 @@ class DONE(Neural):
     def build(self) -> None:
         down, up = self.halves
         d = self.hid_dim
-        self.coders = nn.ModuleList()
-        for width in self.features, self.n:
-            self.coders.extend([self.layers("MLP", width, d, d, down), self.layers("MLP", d, d, width, up)])
+        self.coders = nn.ModuleList(
+            nn.ModuleList([self.layers("MLP", width, d, d, down), self.layers("MLP", d, d, width, up)])
+            for width in (self.features, self.n)
+        )
 
-    def view(self, index: int, batch: Batch, data: Constant, rebuild: float, smooth: float) -> tuple[Tensor, ...]:
+    def view(self, coder: Any, batch: Batch, data: Constant, rebuild: float, smooth: float) -> tuple[Tensor, ...]:
         """One autoencoder's embeddings of the seeds, its loss, and the seeds' shares of its error."""
-        encoder, decoder = self.coders[2 * index : 2 * index + 2]
+        encoder, decoder = coder
         h = encoder(batch.node_rows(data))
         error = rebuild * squared_error(batch.seed_rows(data), decoder.factored(h)[: batch.size])
         error = error + smooth * neighbour_distance(h, batch.edges)[: batch.size]
@@ -61,8 +63,9 @@ class DONE(Neural):
         return (weight * gap).mean()
 
     def forward(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        h_a, loss_a, share_a = self.view(0, batch, self.x, self.w3, self.w4)
-        h_s, loss_s, share_s = self.view(1, batch, self.edges.adjacency, self.w1, self.w2)
+        # The structure has the larger temporaries, so it goes first forwards and last backwards.
+        h_s, loss_s, share_s = self.view(self.coders[1], batch, self.edges.adjacency, self.w1, self.w2)
+        h_a, loss_a, share_a = self.view(self.coders[0], batch, self.x, self.w3, self.w4)
         gap = squared_error(h_a, h_s)
         share = shares(gap)
         loss = loss_a + loss_s + self.w5 * self.alignment(h_a, h_s, trust(share), gap)

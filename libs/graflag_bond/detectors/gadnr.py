@@ -84,7 +84,7 @@ class GADNR(Backboned):
         require("neigh_loss", self.neigh_loss, self.neigh_loss.upper() in DISTANCES, "KL or W2")
 
     def floats(self, size: Size) -> float:
-        arrays = 2 * (self.deg_dec_layers + self.fea_dec_layers) + self.sample_time * (6 * self.sample_size + 4)
+        arrays = 2 * (self.deg_dec_layers + self.fea_dec_layers) + self.sample_time * (6 * self.sample_size + 5)
         return super().floats(size) + size.nodes * (self.hid_dim * arrays + size.features)
 
     def build(self) -> None:

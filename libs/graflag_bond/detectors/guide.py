@@ -60,7 +60,7 @@ class GUIDE(Neural):
         require("graphlet_size", size, size in ORBITS_UP_TO, "2, 3 or 4 (_IMPLEMENTATION=pygod counts larger ones)")
 
     def floats(self, size: Size) -> float:
-        return size.nodes * self.hid_a * (self.num_layers + 6) + size.edges * self.num_layers * (self.hid_s + 10)
+        return size.nodes * self.hid_a * (self.num_layers + 1) + size.edges * self.num_layers * 10
 
     def build(self) -> None:
         from ..motifs import orbit_counts
