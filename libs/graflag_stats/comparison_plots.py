@@ -65,7 +65,7 @@ def _pair_matrix(ax: Axes, s: Scores, p: Array, alpha: float, reach: float, mode
     evidence, difference = np.full((2, k, k), np.nan)
     evidence[second, first], difference[first, second] = -np.log10(p.clip(LEAST_P)), signed
     edges = np.arange(k + 1) - 0.5
-    lower = ax.pcolormesh(edges, edges, evidence, cmap="Greens", vmin=0, vmax=-math.log10(LEAST_P), ec="white", lw=0.3)
+    lower = ax.pcolormesh(edges, edges, evidence, cmap="Purples", vmin=0, vmax=-math.log10(LEAST_P), ec="white", lw=0.3)
     upper = ax.pcolormesh(edges, edges, difference, cmap="RdBu", vmin=-reach, vmax=reach, ec="white", lw=0.3)
     if k <= WRITTEN_UP_TO:
         for i, j, value, gap in zip(first, second, p, signed, strict=True):
@@ -120,15 +120,16 @@ def plot_pairwise(
     if layout == "list":
         return _pair_list(ax, found, ps, ci, alpha, pretty_tasks)
     models = list(dict.fromkeys(model for s in found for model in report.histories[s.task]))
-    side = 0.44 * len(models) + 0.5 if len(models) <= WRITTEN_UP_TO else 0.115 * len(models) + 0.5
+    side = max(1.9, 0.5 + len(models) * (0.44 if len(models) <= WRITTEN_UP_TO else 0.115))
     if ax is None:
-        margin = (inches(models) + 1.0, inches(models) * 0.75 + 0.7)
-        fig, axes = panels(len(found), max_cols, (max(side, 3 / min(len(found), max_cols)), side + 0.1), margin)
+        margin = (inches(models) + 0.2 + 0.9 * len({s.metric for s in found}), inches(models) * 0.75 + 0.7)
+        fig, axes = panels(len(found), max_cols, (side, side + 0.1), margin)
     elif len(found) == 1:
         fig, axes = canvas(ax, side, side)[0], np.array([[ax]])
     else:
         raise ValueError(f"the matrices of {len(found)} tasks do not fit one ax: leave it out, or pass layout='list'")
-    used, metrics = list(axes.flat[: len(found)]), dict.fromkeys(s.metric for s in found)
+    used = list(axes.flat[: len(found)])
+    metrics: dict[str, Any] = dict.fromkeys(s.metric for s in found)
     reach = {
         metric: max(np.fmax.reduce(abs(s.pairs.mean), initial=1e-9) for s in found if s.metric == metric)
         for metric in metrics
@@ -138,11 +139,11 @@ def plot_pairwise(
         panel.set_title(heading(s.task, pretty_tasks) + f"\n({literal(pretty_metric(s.metric))})" * (len(metrics) > 1))
         panel.tick_params(labelleft=i % axes.shape[1] == 0, labelbottom=i + axes.shape[1] >= len(found))
     mark = "*" if len(models) <= WRITTEN_UP_TO else "•"
-    bar = fig.colorbar(evidence, ax=used, location="bottom", shrink=0.6, aspect=40, pad=0.02)
+    bar = fig.colorbar(evidence, ax=used, location="bottom", shrink=0.5, aspect=45, pad=0.02)
     bar.set_label(f"Below the diagonal: −log₁₀ Holm p ({mark} p < {alpha:g})")
     bar.outline.set_visible(False)
     for metric, image in metrics.items():
-        bar = fig.colorbar(image, ax=used, shrink=0.8, aspect=30, pad=0.02)
+        bar = fig.colorbar(image, ax=used, shrink=min(1, 1.5 / len(axes)), aspect=25, pad=0.02)
         bar.set_label(f"Above: {literal(pretty_metric(metric))},\nrow − column")
         bar.outline.set_visible(False)
     return fig, axes
@@ -160,7 +161,7 @@ def draw_ranks(
     # The y axis is in inches below the rank axis; x is in ranks.
     span, side = min(5.0, 2.6 + 0.12 * end), inches(labels) + 0.3
     per_inch, top = (end - 1) / span, 0.14 + 0.065 * len(groups)
-    bottom, above = top + 0.17 * left + 0.25, 0.62 if test else 0.3
+    bottom, above = top + 0.17 * left + 0.25 * bool(footer), 0.62 if test else 0.3
     fig, ax = canvas(None, span + 2 * side, bottom + above + 0.1 + 0.25 * bool(title))
     ax.set(xlim=(1 - side * per_inch, end + side * per_inch), ylim=(bottom, -above), title=title or "")
     ax.set_axis_off()

@@ -115,19 +115,19 @@ def group(records: Iterable[Record], metric: str) -> dict[tuple[Variant, Column]
     for record in records:
         params = tuple(sorted((name.lower(), str(value)) for name, value in (record.get("params") or {}).items()))
         data = origin(record, "data") or only.get(record["dataset"], "")
-        cells[record["dataset"], data, record["method"], origin(record, "code"), params].append(record)
+        cells[record["dataset"], data, Variant(record["method"], origin(record, "code"), params)].append(record)
 
     grouped = {}
     splits: dict[tuple[str, str], list[dict[Seed, str]]] = defaultdict(list)
     settled = [(key, _settle(found, metric)) for key, found in sorted(cells.items())]
-    for (dataset, data, *variant), runs in sorted(settled, key=lambda item: -len(item[1].counted)):
+    for (dataset, data, variant), runs in sorted(settled, key=lambda item: -len(item[1].counted)):
         hashes = {seed: run["samples_hash"] for seed, run in runs.counted.items() if run.get("samples_hash")}
         known = splits[dataset, data]
         number = next((i for i, split in enumerate(known) if _agree(hashes, split)), len(known))
         if number == len(known):
             known.append({})
         known[number].update(hashes)
-        grouped[Variant(*variant), Column(dataset, data, number)] = runs
+        grouped[variant, Column(dataset, data, number)] = runs
     return grouped
 
 

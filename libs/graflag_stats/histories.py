@@ -1,6 +1,7 @@
 """A report's raw material: every run's history, and the choice of one value from each."""
 
 import math
+import sys
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -40,7 +41,11 @@ class ReportWarning(UserWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, ReportWarning, stacklevel=3)
+    """Warns at the caller's own line, however deep the cause lies."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__package__") == __package__:
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, ReportWarning, stacklevel=level)
 
 
 def check_seeds(seeds: int | Iterable[Any]) -> tuple[Any, ...]:

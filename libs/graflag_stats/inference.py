@@ -34,10 +34,10 @@ def seed_matrix(cells: Sequence[Mapping[Any, float]]) -> Array:
     columns = {seed: i for i, seed in enumerate(sorted({s for cell in cells for s in cell if not isinstance(s, str)}))}
     matrix = np.full((len(cells), max(1, len(columns), *map(len, cells))), np.nan)
     for row, cell in zip(matrix, cells, strict=True):
-        taken = [columns.get(seed) for seed in cell]
-        if None in taken:
+        taken = [columns.get(seed, -1) for seed in cell]
+        if -1 in taken:
             free = (i for i in range(len(row)) if i not in taken)
-            taken = [next(free) if column is None else column for column in taken]
+            taken = [next(free) if column < 0 else column for column in taken]
         row[taken] = list(cell.values())
     matrix[~np.isfinite(matrix)] = np.nan
     return matrix
@@ -89,13 +89,12 @@ def bootstrap_interval(values: Array, ci: float, draws: int, seed: int) -> Array
     return bounds
 
 
-def average_ranks(values: Array, tolerance: Array | None = None) -> Array:
+def average_ranks(values: Array, rounding: float = ROUNDING) -> Array:
     """Ranks along each row from 1, lowest first. Values equal within rounding share their mean rank; NaN stays NaN."""
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
-    gap = ROUNDING * np.abs(ordered[:, 1:]) if tolerance is None else tolerance[:, None]
     starts = np.ones(values.shape, bool)
-    starts[:, 1:] = ~(np.diff(ordered, axis=1) <= gap)
+    starts[:, 1:] = ~(np.diff(ordered, axis=1) <= rounding * np.abs(ordered[:, 1:]))
     place = np.arange(values.shape[1])
     first = np.maximum.accumulate(np.where(starts, place, 0), axis=1)
     last = np.minimum.accumulate(np.where(np.roll(starts, -1, axis=1), place, len(place))[:, ::-1], axis=1)[:, ::-1]
@@ -173,7 +172,7 @@ class Pairs:
 
     def wilcoxon(self) -> Array:
         """Zeros dropped; exact up to 50 seeds (13 with ties or zeros), else the normal approximation, as in SciPy."""
-        ranks = np.nan_to_num(average_ranks(np.where(self.d == 0, np.nan, np.abs(self.d)), self.tolerance))
+        ranks = np.nan_to_num(average_ranks(np.where(self.d == 0, np.nan, np.abs(self.d)), rounding=0))
         total, squares = ranks.sum(axis=1), (ranks**2).sum(axis=1)
         plus = (ranks * (self.d > 0)).sum(axis=1)
         smaller = np.minimum(plus, total - plus)

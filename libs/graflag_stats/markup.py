@@ -80,7 +80,7 @@ def booktabs(align: str, header: Sequence[str], rows: Iterable[Sequence[str]]) -
 
 
 def tex_float(body: Sequence[str], caption: str | None, label: str | None = None) -> list[str]:
-    named = [rf"\caption{{{caption}}}"] if caption else []
+    named = [rf"\caption{{{caption}}}", r"\smallskip"] if caption else []
     if label:
         named.append(r"\label{" + re.sub(r"[\\{}%#~]", "-", label) + "}")
     return [r"\begin{table}[htbp]", r"\centering", *named, *body, r"\end{table}"] if named else list(body)

@@ -36,7 +36,7 @@ def on_outcomes(cells: Iterable[Runs], metric: str) -> Iterator[str]:
     for fate, sentence in (
         ("stopped", "stopped and left out"),
         ("unmeasured", f"left out for want of a reading of {metric}"),
-        ("repeated", "left out as repeats (a seed counts once, by its newest result)"),
+        ("repeated", "left out for repeating a seed or an unseeded result (the newest result counts)"),
     ):
         if names := sorted(run["experiment"] for runs in cells for run in getattr(runs, fate)):
             yield f"{count(len(names), 'run')} {sentence}: {listing(names)}."
@@ -46,7 +46,8 @@ def on_outcomes(cells: Iterable[Runs], metric: str) -> Iterator[str]:
 
 def on_likeness(cells: Mapping[tuple[Variant, Column], Runs], metric: str) -> Iterator[str]:
     """Says where runs were kept apart, and where they stand together without proof that they are alike."""
-    codes, versions, counted = defaultdict(set), defaultdict(set), defaultdict(list)
+    codes, versions = defaultdict(set), defaultdict(set)
+    counted: dict[Column, list[Record]] = defaultdict(list)
     for (variant, column), runs in cells.items():
         codes[variant.method].add(variant.code)
         versions[column.dataset].add(column.data)

@@ -28,6 +28,7 @@ from graflag_stats.sweep import HOLM_ROWS, Cell, SweepTable, remeasure
 
 MOST_ROWS, MOST_PANELS, MOST_PAIRS = 30, 24, 5000
 """What a plot or a list can show legibly. The tables of means have no limit."""
+COLUMNS = 6
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
 
@@ -55,23 +56,26 @@ def _folded(summary: str, body: str) -> str:
     return f"<details><summary>{_text(summary)}</summary>{body}</details>"
 
 
-def _means(table: SweepTable) -> str:
-    digits = layout.places(table)
+def _means(table: SweepTable) -> Iterator[str]:
+    digits, usual = layout.places(table), layout.usual_seeds(table)
 
     def entry(cell: Cell | None) -> str:
         if cell is None:
             return "<td>–</td>"
         kind = "best" if cell.best else "tied" if cell.tied_with_best else "failed" if cell.failed else ""
-        mean = "" if cell.mean is None else f"<span>{cell.mean:,.{digits}f} {layout.spread(cell, digits)}</span> "
-        return f'<td class="{kind}">{mean}<small>{layout.remark(cell)}</small></td>'
+        mean = "" if cell.mean is None else f"{cell.mean:,.{digits}f} {layout.spread(cell, digits)}"
+        remark = layout.remark(cell, usual)
+        return f'<td class="{kind}">{mean}{f"<small>{remark}</small>" * bool(remark)}</td>'
 
-    rows = (
-        f"<td>{_text(row)}</td>"
-        + "".join(f"<td>{rank}</td>" for rank in layout.rank(table, row, "–"))
-        + "".join(entry(table.cells.get((row, dataset))) for dataset in table.datasets)
-        for row in table.rows
-    )
-    return _table(["Method", *["Rank"] * bool(table.ranking), *table.datasets], rows)
+    yield _aside(layout.legend(table, "Underlined", usual))
+    for methods, datasets in layout.blocks(table, COLUMNS):
+        rows = (
+            f"<td>{_text(row)}</td>"
+            + "".join(f"<td>{rank}</td>" for rank in layout.rank(table, row, "–"))
+            + "".join(entry(table.cells.get((row, dataset))) for dataset in datasets)
+            for row in methods
+        )
+        yield _table(["Method", *["Rank"] * bool(table.ranking), *datasets], rows)
 
 
 def _figure(draw: Callable[[], tuple[Any, Any]], caption: str) -> str:
@@ -104,8 +108,7 @@ def _legible(table: SweepTable) -> tuple[SweepTable, str]:
 
 
 def _results(table: SweepTable, shown: SweepTable, cut: str) -> Iterator[str]:
-    yield _aside(f"{layout.caption(table)}. Bold: best. Underlined: {layout.TIED}.")
-    yield _means(table)
+    yield from _means(table)
     if table.notes:
         yield f'<ul class="notes">{"".join(f"<li>{_text(note)}</li>" for note in table.notes)}</ul>'
     if shown.cells:
@@ -116,25 +119,21 @@ def _results(table: SweepTable, shown: SweepTable, cut: str) -> Iterator[str]:
 def _ranks(table: SweepTable) -> Iterator[str]:
     if ranking := table.ranking:
         ranks = dict(list(ranking.mean_ranks.items())[: 2 * MOST_ROWS])
-        caption = (
-            f"Mean ranks, 1 being best. A bar joins methods that the tests do not tell apart. {layout.verdict(ranking)}"
-        )
+        caption = f"Mean ranks (1 is best). A bar joins methods not told apart. {layout.verdict(ranking)}"
         cut = f" Only the best {len(ranks)} are drawn." * (len(ranks) < len(ranking.mean_ranks))
         yield _figure(lambda: draw_ranks(ranks, ranking.friedman, None, ""), caption + cut)
 
 
 def _comparisons(table: SweepTable, shown: SweepTable, cut: str) -> Iterator[str]:
     if len(table.rows) > HOLM_ROWS:
-        yield _aside(
-            "Too many methods to list each pair. Reduce each method to one row, or see BenchmarkReport.pairwise."
-        )
+        yield _aside("Too many pairs to list. Reduce each method to one row, or use BenchmarkReport.pairwise.")
         return
     report = BenchmarkReport.from_table(table)
     pairs = report.pairwise()
     tested = pairs.assign(mde=report.power(targets=())["mde"]).dropna(subset="p_holm")
     if tested.empty:
         return
-    yield f"<p>{tested.significant.sum():,} of {count(len(tested), 'testable pair')} differ after Holm's correction.</p>"
+    yield f"<p>{tested.significant.sum():,} of {count(len(tested), 'testable pair')} differ (Holm, 5 %).</p>"
     if not cut:  # a part of the methods would be another family, with other p-values
         caption = "Paired t-tests over shared seeds, with Holm's correction within each dataset."
         yield _figure(BenchmarkReport.from_table(shown).plot_pairwise, caption)
@@ -172,7 +171,7 @@ def _cost(table: SweepTable, shown: SweepTable, cut: str) -> Iterator[str]:
             yield _figure(lambda costs=costs: plot_cost(scores, costs), caption + cut)  # type: ignore[misc]
         yield from map(_aside, costs.notes)
         if metric != table.metric:
-            yield _folded(layout.caption(costs), _means(costs))
+            yield _folded(f"{pretty_metric(metric)} as a table", "".join(_means(costs)))
 
 
 def _seeds(runs: list[Record]) -> str:
@@ -191,7 +190,9 @@ def _distinct(values: Iterable[Any], unknown: str = "not recorded") -> str:
 
 
 def _provenance(table: SweepTable, records: list[Record]) -> Iterator[str]:
-    methods, datasets, machines = defaultdict(list), defaultdict(list), defaultdict(list)
+    methods: dict[str, list[Record]] = defaultdict(list)
+    datasets: dict[str, list[Record]] = defaultdict(list)
+    machines = defaultdict(list)
     for (row, dataset), cell in table.cells.items():
         methods[row] += cell.runs
         datasets[dataset] += cell.runs
@@ -211,11 +212,10 @@ def _provenance(table: SweepTable, records: list[Record]) -> Iterator[str]:
         yield _listing(["Dataset", "Data hash", "Runs"], data)
         setups = ([*setup, ", ".join(sorted(set(used))), len(used)] for setup, used in machines.items())
         yield _listing(["Hardware", "Versions", "Methods", "Runs"], setups)
-    if failed := {name for cell in table.cells.values() for name in cell.failed}:
-        causes = (
-            [run["experiment"], run.get("reason") or "no value"] for run in records if run["experiment"] in failed
-        )
-        yield _listing(["Failed run", "Reason"], sorted(causes))
+    named = {name for cell in table.cells.values() for name in cell.failed}
+    if failed := [run for run in records if run["status"] == "failed" or run["experiment"] in named]:
+        causes = sorted([run["experiment"], run.get("reason") or "no value"] for run in failed)
+        yield _listing(["Failed run", "Reason"], causes)
 
 
 def _page(table: SweepTable, records: list[Record], title: str) -> str:

@@ -131,9 +131,9 @@ def plot_forest(
 def plot_intervals(
     report: Histories, *, ci: float = 0.95, pretty_tasks: Pretty = None, max_cols: int = 4
 ) -> tuple[Figure, Array]:
-    """A panel per task and a named line per model, which reads well with many. The best is a diamond; hollow points have failed runs."""
+    """A panel per task and a named line per model, for many models. A diamond is best; a hollow point had failures."""
     found, models = report.scores(), list(_models(report))
-    size = (1.9, 0.145 * len(models) + 0.8)
+    size = (2.15, 0.145 * len(models) + 0.8)
     fig, axes = panels(len(found), max_cols, size, (inches(models) + 0.2, 0), sharey=True)
     for ax, s in zip(axes.flat, found, strict=False):
         y, sign = np.array([models.index(model) for model in s.models]), report.sign(s.metric)
@@ -170,7 +170,7 @@ def plot_intervals(
 def _legend_panels(count: int, max_cols: int, names: Mapping[str, Any]) -> tuple[Figure, Array]:
     """Panels with room for a legend below."""
     columns = max(1, -(-count // max(1, -(-count // max(1, max_cols)))))
-    width = max(2.5, (5 if len(names) <= 8 else 7) / columns)
+    width = max(2.6, 5 / columns) if len(names) <= 8 else max(3.0, 7 / columns)
     return panels(count, max_cols, (width, min(3.4, 0.85 * width)), (0, legend_shape(names, width * columns)[1]))
 
 

@@ -39,6 +39,8 @@ NATURE_RC: dict[Any, Any] = {
     "grid.linewidth": 0.5,
     "lines.linewidth": 1.2,
     "legend.frameon": False,
+    "figure.constrained_layout.h_pad": 0.07,
+    "figure.constrained_layout.w_pad": 0.07,
     "pdf.fonttype": 42,  # publishers refuse Type 3 fonts
     "ps.fonttype": 42,
 }
@@ -87,11 +89,11 @@ def figure(
 ) -> tuple[Figure, Any]:
     """A figure `width` wide ("single", "double" or inches) and `width / aspect` tall, with its axes."""
     wide = COLUMN_INCHES[check_choice("width", width, list(COLUMN_INCHES))] if isinstance(width, str) else width
-    settings = {"figsize": (wide, wide / aspect), "layout": "constrained"}
+    settings: dict[str, Any] = {"figsize": (wide, wide / aspect), "layout": "constrained"}
     if WINDOWLESS.get():
         from matplotlib.figure import Figure
 
-        fig = Figure(figsize=(wide, wide / aspect), layout="constrained")
+        fig = Figure(**settings)
         return fig, fig.subplots(nrows, ncols, **kw)
     from matplotlib import pyplot
 
@@ -170,6 +172,7 @@ def plot_history(
     legend_loc: str = "best",
 ) -> tuple[Figure, Axes]:
     """One run by epoch: losses on the left axis, metrics dashed on the right, with bands of ± `std`."""
+    below = ax is None and legend_loc == "best"  # matplotlib's best place heeds only one of two twin axes
     fig, ax = canvas(ax, 5, 3.2)
     losses = [key for key in history if "loss" in key]
     right = ax.twinx() if 0 < len(losses) < len(history) else ax
@@ -184,7 +187,7 @@ def plot_history(
     right.spines.right.set_visible(right is not ax)
     ax.set(xlabel="Epoch", title=title or "")
     ax.locator_params(axis="x", integer=True)
-    legend(fig, handles, right, legend_loc)
+    legend(fig, handles, None if below else right, legend_loc)
     return fig, ax
 
 

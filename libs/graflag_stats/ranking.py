@@ -86,7 +86,7 @@ def mean_ranks(
 def friedman(
     report: Histories, alpha: float = 0.05, *, epoch_selection: str | None = None, strict: bool = True
 ) -> dict[str, Any]:
-    """Friedman's test and Nemenyi's critical difference. If they cannot be had, the figures are NaN and `reason` says why."""
+    """Friedman's test and Nemenyi's critical difference. If the figures are NaN, `reason` says why."""
     check_share(alpha=alpha)
     return ranks.friedman(_ranked(report, epoch_selection, strict)[2], alpha)
 

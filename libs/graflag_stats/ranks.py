@@ -37,7 +37,8 @@ def _exact_p(ranks: Array) -> float:
     doubled = np.rint(2 * ranks).astype(np.int64)
     k = ranks.shape[1]
     digits = (2 * ranks.size + 1) ** np.arange(k)
-    sums, mass = np.zeros((1, k), np.int64), np.ones(1)
+    sums = np.zeros((1, k), np.int64)
+    mass: Array = np.ones(1)
     for task in doubled.tolist():
         orders = np.array(sorted(set(permutations(task))))
         grown = np.sort((sums[:, None] + orders).reshape(-1, k), axis=1)  # which model has which sum is immaterial

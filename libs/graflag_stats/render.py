@@ -15,8 +15,8 @@ from graflag_stats.sweep import Cell, SweepTable, tabulate
 from graflag_stats.terminal import as_text
 
 FORMATS = ("table", "csv", "json", "md", "tex", "html")
-TEX_COLUMNS = 4
-"""Datasets in one table: more would overrun the page."""
+TEX_COLUMNS, TEX_ROWS = 3, 40
+"""Datasets and methods in one table: more would overrun the page."""
 
 
 def _entries(table: SweepTable) -> list[dict[str, Any]]:
@@ -74,12 +74,6 @@ def _json(table: SweepTable, title: str) -> str:
     return json.dumps(markup.jsonable(document), indent=1) + "\n"
 
 
-def _legend(table: SweepTable, tied: str) -> str:
-    marks = " Bold: best." * any(cell.best for cell in table.cells.values())
-    marks += f" {tied}: {layout.TIED}." * any(cell.tied_with_best for cell in table.cells.values())
-    return f"{layout.caption(table)}.{marks}"
-
-
 def _remarks(table: SweepTable) -> list[str]:
     return [layout.verdict(table.ranking), *table.notes] if table.ranking else table.notes
 
@@ -104,12 +98,12 @@ def _markdown(table: SweepTable, title: str) -> str:
     ]
     grid = "\n".join(f"| {' | '.join(row)} |" for row in (header, [":--", *["--:"] * (len(header) - 1)], *rows))
     notes = "\n".join(f"- {markdown(note)}" for note in _remarks(table))
-    parts = [title and f"# {markdown(title)}", markdown(_legend(table, "Italic")), grid, notes]
+    parts = [title and f"# {markdown(title)}", markdown(layout.legend(table, "Italic")), grid, notes]
     return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def _tex(table: SweepTable, title: str) -> str:
-    digits, counts = layout.places(table), {cell.n for cell in table.cells.values() if cell.n}
+    digits, usual = layout.places(table), layout.usual_seeds(table)
 
     def entry(cell: Cell | None) -> str:
         if cell is None or cell.mean is None:
@@ -119,27 +113,27 @@ def _tex(table: SweepTable, title: str) -> str:
             cell.mean, r"\ \mathrm{exact}" if cell.deterministic else f" {spread}", digits, cell.best
         )
         text = rf"\underline{{{text}}}" if cell.tied_with_best else text
-        return rf"{text} {{\tiny {layout.remark(cell)}}}" if len(counts) > 1 or cell.failed or cell.pending else text
+        remark = layout.remark(cell, usual)
+        return rf"\begin{{tabular}}[t]{{@{{}}c@{{}}}}{text}\\ \tiny {remark}\end{{tabular}}" if remark else text
 
-    caption = f"{title}. " * bool(title) + _legend(table, "Underlined")
-    if len(counts) == 1:
-        caption = caption.replace("(seeds)", f"({min(counts)} seed{'s' * (min(counts) > 1)})")
-    parts = max(1, -(-len(table.datasets) // TEX_COLUMNS))
-    size, lines = -(-len(table.datasets) // parts), [r"% Needs \usepackage{booktabs}"]
-    for part in range(parts):
-        names, last = table.datasets[part * size : (part + 1) * size], part == parts - 1
-        header = ["Method", *map(tex, names), *["Rank"] * bool(last and table.ranking)]
+    caption = f"{title}. " * bool(title) + layout.legend(table, "Underlined", usual)
+    lines = [r"% Needs \usepackage{booktabs}"]
+    blocks = [
+        (methods[start : start + TEX_ROWS], names)
+        for methods, names in layout.blocks(table, TEX_COLUMNS)
+        for start in range(0, len(methods), TEX_ROWS)
+    ]
+    for part, (methods, names) in enumerate(blocks, 1):
+        header = ["Method", *["Rank"] * bool(table.ranking), *map(tex, names)]
         rows = [
-            [tex(row), *(entry(table.cells.get((row, name))) for name in names), *layout.rank(table, row, "--") * last]
-            for row in table.rows
+            [tex(row), *layout.rank(table, row, "--"), *(entry(table.cells.get((row, name))) for name in names)]
+            for row in methods
         ]
-        body = [
-            r"\footnotesize\setlength{\tabcolsep}{4pt}",
-            *markup.booktabs("l" + "c" * (len(header) - 1), header, rows),
-        ]
-        if last and (remarks := _remarks(table)):
+        align = "l" + "r" * bool(table.ranking) + "c" * len(names)
+        body = [r"\footnotesize\setlength{\tabcolsep}{4pt}", *markup.booktabs(align, header, rows)]
+        if part == len(blocks) and (remarks := _remarks(table)):
             body += [r"\par\smallskip\raggedright\scriptsize", *map(tex, remarks)]
-        lines += markup.tex_float(body, tex(caption + f" Part {part + 1} of {parts}." * (parts > 1)))
+        lines += markup.tex_float(body, tex(caption + f" Part {part} of {len(blocks)}." * (len(blocks) > 1)))
     return "\n".join(lines) + "\n"
 
 

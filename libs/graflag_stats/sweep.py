@@ -215,8 +215,8 @@ def _on_statistics(table: SweepTable, widest: int) -> Iterator[str]:
         datasets = [name for name in table.datasets if name not in ranking.datasets]
         if rows or datasets:
             yield (
-                f"Ranks cover {notes.listing(ranking.mean_ranks)} on {notes.listing(ranking.datasets)}, the largest"
-                f" block of complete cells found. Not ranked: {notes.listing(rows + datasets)}."
+                f"Ranks cover {len(ranking.mean_ranks):,} of {len(table.rows):,} methods, those complete on"
+                f" {notes.listing(ranking.datasets, 30)}. Not ranked: {notes.listing(rows + datasets, 30)}."
             )
     elif len(table.rows) > 1 and len(table.datasets) > 1:
         yield "Nothing is ranked: no two methods are both complete on two datasets."
@@ -259,7 +259,8 @@ def tabulate(records: Iterable[Record], metric: str = "auc_roc", *, reduce: str 
 
 def remeasure(table: SweepTable, metric: str) -> SweepTable:
     """A built-in metric of the very runs behind a table's cells: what the scores shown have cost, for one."""
-    cells, scored, machines = {}, defaultdict(list), defaultdict(list)
+    cells, scored = {}, defaultdict(list)
+    machines: dict[str, list[Record]] = defaultdict(list)
     for (row, dataset), cell in table.cells.items():
         readings = defaultdict(list)
         for run in cell.runs:
