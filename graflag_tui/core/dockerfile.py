@@ -13,6 +13,7 @@ from dataclasses import dataclass
 class Instruction:
     word: str
     rest: str
+    line: int
 
     @property
     def arguments(self) -> list[str]:
@@ -24,13 +25,28 @@ class Instruction:
             listed = None
         return [str(item) for item in listed] if listed else [word.strip("\"'") for word in rest.split()]
 
+    @property
+    def sources(self) -> list[str]:
+        """What a COPY or ADD takes from the build's context, as globs; a variable may stand for anything."""
+        takes = self.word in ("COPY", "ADD") and "--from=" not in self.rest
+        return [
+            posixpath.normpath(re.sub(r"\$\{[^}]*\}|\$\w+", "*", source).lstrip("/"))
+            for source in self.arguments[:-1]
+            if takes and "://" not in source
+        ]
+
 
 class Dockerfile:
     def __init__(self, text: str) -> None:
-        lines = [line.rstrip() for line in text.splitlines() if line.strip() and not line.lstrip().startswith("#")]
-        joined = "\n".join(lines).replace("\\\n", " ")
-        split = ([*line.split(None, 1), ""] for line in joined.splitlines() if line.strip())
-        self.instructions = [Instruction(words[0].upper(), words[1]) for words in split]
+        joined: dict[int, str] = {}  # by the number of its first line
+        start = 0
+        for number, line in enumerate(map(str.rstrip, text.splitlines()), 1):
+            if line and not line.lstrip().startswith("#"):
+                start = start or number
+                joined[start] = f"{joined.get(start, '')} " + line.removesuffix("\\")
+                start *= line.endswith("\\")
+        split = {number: [*line.split(None, 1), ""] for number, line in joined.items() if line.strip()}
+        self.instructions = [Instruction(words[0].upper(), words[1], number) for number, words in split.items()]
 
     def all(self, *words: str) -> list[Instruction]:
         return [instruction for instruction in self.instructions if instruction.word in words]
@@ -50,18 +66,11 @@ class Dockerfile:
 
     @property
     def sources(self) -> list[str]:
-        """What COPY and ADD take from the build's context, as globs; a variable may stand for anything."""
-        return [
-            posixpath.normpath(re.sub(r"\$\{[^}]*\}|\$\w+", "*", source).lstrip("/"))
-            for instruction in self.all("COPY", "ADD")
-            if "--from=" not in instruction.rest
-            for source in instruction.arguments[:-1]
-            if "://" not in source
-        ]
+        return [source for instruction in self.instructions for source in instruction.sources]
 
     @property
-    def clones(self) -> bool:
-        return any(re.search(r"\bgit\b[^&;|]*\bclone\b", instruction.rest) for instruction in self.all("RUN"))
+    def clones(self) -> list[Instruction]:
+        return [step for step in self.all("RUN") if re.search(r"\bgit\b[^&;|]*\bclone\b", step.rest)]
 
     def copies(self, path: str) -> bool:
         return any(source == "." or covers(source, path) for source in self.sources)

@@ -23,7 +23,7 @@ PLUGINS = "libs/graflag_evaluator/plugins"
 NEEDED = (".json", ".csv", ".handed", ".bin", ".npy", ".npz", ".png")
 
 
-async def _pull(session: Session, folder: str, names: list[str], root: Path) -> None:
+async def download(session: Session, folder: str, names: list[str], root: Path) -> None:
     async def pull(name: str) -> None:
         target = inside(root, f"{folder}/{name}")
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +62,7 @@ async def at_hand(session: Session, name: str, plugins: bool | None = False) -> 
         wanted = [file for file in files if file.endswith(NEEDED) and file.rpartition("/")[0] in ("", "eval")]
         (Path(scratch) / folder).mkdir(parents=True)
         await asyncio.gather(
-            *(_pull(session, path, names, Path(scratch)) for path, names in {folder: wanted, **code}.items())
+            *(download(session, path, names, Path(scratch)) for path, names in {folder: wanted, **code}.items())
         )
         yield Path(scratch) / folder
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from graflag_remote.agent.request import TRIAL
 from graflag_remote.engines.engine import Node, Task
 from graflag_runner.experiment import FORMAT
 
@@ -54,7 +55,7 @@ def experiment_stem(ready: Ready, moment: datetime) -> str:
     method, dataset = (
         re.sub(r"[^a-z0-9_-]+", "-", name.lower())[:70] for name in (ready.run.method.name, ready.run.dataset.name)
     )
-    return f"exp__{method}__{dataset}__{moment:%Y%m%d_%H%M%S}"
+    return f"{TRIAL * ready.trial}exp__{method}__{dataset}__{moment:%Y%m%d_%H%M%S}"
 
 
 def _env_contents(ready: Ready) -> dict[str, str]:

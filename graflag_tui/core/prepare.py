@@ -28,6 +28,7 @@ class Ready:
     resources: Resources  # with `gpu` decided
     parameters: dict[str, str]  # all of them, as the method gets them
     identity: str
+    trial: bool = False  # made for a check, and kept out of every list and report
 
 
 @dataclass

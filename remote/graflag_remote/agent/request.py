@@ -10,6 +10,7 @@ from typing import IO, Any, Callable, Iterator, TypeVar
 
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 OPERATIONS: dict[str, Callable[..., Any]] = {}
+TRIAL = ".trial-"  # starts the name of a run that is no result; no list holds a hidden folder
 
 
 class Refused(Exception):
@@ -62,7 +63,8 @@ class Share:
 
     def experiment(self, name: str) -> Path:
         folder = self.experiments / name
-        if not name or name.startswith(".") or "/" in name or "\0" in name or not folder.is_dir():
+        hidden = name.startswith(".") and not name.startswith(TRIAL)
+        if not name or hidden or "/" in name or "\0" in name or not folder.is_dir():
             raise Refused(f"there is no experiment named {name!r}; `graflag list experiments` shows them")
         return folder
 
