@@ -26,17 +26,22 @@ from .follow import line
 from .output import LogPrinter, Narrator, public, say, show, show_json
 
 
+def parse_params(pairs: list[str]) -> dict[str, str]:
+    params = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not (equals and name):
+            raise UsageError(f"--params takes NAME=VALUE, not {pair!r}")
+        params[parameter_name(name)] = value
+    return params
+
+
 def _order(args: Namespace) -> Order:
     order = order_from(read_text(Path(args.from_config)), args.from_config) if args.from_config else Order()
     method, dataset = args.method or order.method, args.dataset or order.dataset
     if not (method and dataset):
         raise UsageError("name a method with -m and a dataset with -d, or give --from-config FILE")
-    params = dict(order.params)
-    for pair in args.params:
-        name, equals, value = pair.partition("=")
-        if not (equals and name):
-            raise UsageError(f"--params takes NAME=VALUE, not {pair!r}")
-        params[parameter_name(name)] = value
+    params = order.params | parse_params(args.params)
     given = {key: value for key in ("gpu", "cpus", "memory", "timeout") if (value := getattr(args, key)) is not None}
     parsed = vars(parse_resources(given, "--"))
     resources = replace(order.resources, **{key: parsed[key] for key in parsed if key.removesuffix("_mb") in given})
