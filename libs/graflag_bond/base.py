@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from graflag_graph.edges import Edges
-from graflag_graph.layers import OWN_STACKS, Stack, activation, backbone_name, stack
+from graflag_graph.layers import OWN_STACKS, PyGStack, Stack, activation, backbone_name, stack
 from graflag_graph.sampler import Batch, batches
 from graflag_graph.sparse import compact
 from graflag_graph.training import Adam, Report, train
@@ -34,6 +34,10 @@ class Detector(nn.Module, ABC):
     @abstractmethod
     def fit(self, report: Report) -> Tensor:
         """Trains, and returns each node's outlier score."""
+
+    def idle(self) -> dict[str, str]:
+        """Once prepared: the parameters that the other settings leave with nothing to do, and why."""
+        return {}
 
     def prepare(self, x: Tensor, edge_index: Tensor) -> "Detector":
         """Takes the graph, which stays unchanged, and gets ready to fit on its device."""
@@ -83,6 +87,12 @@ class Neural(Trained):
 
     def layers(self, backbone: str | None, inputs: int, hidden: int, outputs: int, depth: int) -> Stack:
         return stack(backbone, [inputs, *[hidden] * (depth - 1), outputs], self.activation, self.dropout)
+
+    def idle(self) -> dict[str, str]:
+        stacks = [module for module in self.modules() if isinstance(module, Stack) and module.act is self.activation]
+        if not stacks or any(isinstance(stack, PyGStack) or len(stack.widths) > 2 for stack in stacks):
+            return {}
+        return dict.fromkeys(("act", "dropout"), "it applies between layers; raise _NUM_LAYERS")
 
     def make_optimisers(self) -> None:
         self.optimiser = self.adam(self)

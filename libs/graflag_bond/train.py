@@ -1,6 +1,5 @@
 """Fits the detector that METHOD_NAME names to the dataset in DATA, and writes its scores to EXP."""
 
-import ctypes
 import inspect
 import os
 import sys
@@ -21,7 +20,6 @@ from .detectors import DETECTORS
 from .limits import Size, check_memory, check_parameter
 
 SEED = 42
-M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3
 # PyGOD's constructors take these, and where a fast detector has no such field they cannot change its scores.
 INERT = ("contamination", "verbose", "save_emb", "compile_model", "cache_dir", "backbone", "lr")
 
@@ -48,7 +46,10 @@ def fast_job(name: str, where: torch.device) -> Job:
         if where.type == "cuda":  # sums by atomic additions would differ from run to run
             os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
             torch.use_deterministic_algorithms(True, warn_only=True)
-        return detector.prepare(x.to(where), edge_index.to(where)).fit(report)
+        for key, reason in detector.prepare(x.to(where), edge_index.to(where)).idle().items():
+            if settings[key] != own[key] and not str(settings[key]).endswith(f".{own[key]}"):
+                warning(f"[WARN] _{key.upper()}={settings[key]} changes nothing here: {reason}")
+        return detector.fit(report)
 
     return Job(settings, detector.floats, "use a smaller model or a machine with more memory", fit)
 
@@ -170,13 +171,5 @@ def main() -> int:
     return 0
 
 
-def keep_freed_memory() -> None:
-    """Stops glibc from handing each epoch's arrays back to the kernel, which costs a seventh of a small run's time."""
-    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
-        mallopt(M_TRIM_THRESHOLD, 128 << 20)
-        mallopt(M_MMAP_THRESHOLD, 32 << 20)
-
-
 if __name__ == "__main__":
-    keep_freed_memory()
     sys.exit(main())

@@ -93,9 +93,22 @@ def test_one_lowers_its_loss_in_every_epoch():
     assert losses[-1] < 0.95 * losses[0]
 
 
+@pytest.mark.parametrize("name", ["radar", "anomalous"])
+def test_a_large_constant_attribute_does_not_round_the_residuals_away(name):
+    x, edges = small_graph()
+    with_constant = torch.nn.functional.pad(x, (0, 1), value=193978.0)  # as in bond_books
+    assert correlation(*(scores(name, given, edges, epoch=1, lr=0.0) for given in (x, with_constant))) > 0.99
+
+
 def test_dmgd_refuses_to_stop_within_its_warm_up():
     with pytest.raises(ValueError, match=r"_EPOCH must be above _WARMUP \(2\)"):
         DETECTORS["dmgd"](epoch=2)
+
+
+@pytest.mark.parametrize("batch_size", [0, 16])
+def test_dmgd_keeps_neighbours_close_with_an_mlp_too(batch_size):
+    settings = {"backbone": "MLP", "epoch": 4, "batch_size": batch_size}
+    assert not torch.equal(*(scores("dmgd", *small_graph(), **settings, gamma=gamma) for gamma in (0.0, 1.0)))
 
 
 def test_kmeans_finds_the_clusters_that_scikit_learn_finds():

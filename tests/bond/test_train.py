@@ -64,6 +64,7 @@ def test_a_run_records_its_scores_its_graph_and_its_losses(name, run, caplog):
     info = metadata["summary"]["dataset_info"]
     assert (info["num_nodes"], info["num_edges"], info["num_features"]) == (41, 198, 30)
     assert "is ignored" not in caplog.text
+    assert "changes nothing" not in caplog.text
     if name != "scan":
         with open(run.exp / "training.csv") as file:
             assert [row["epoch"] for row in csv.DictReader(file)] == ["1", "2", "3"]
@@ -143,6 +144,27 @@ def test_a_run_that_cannot_fit_is_refused_before_it_trains(name, implementation,
     assert run(name, labels, graph, _IMPLEMENTATION=implementation) is None
     assert f"needs about {160 if name == 'radar' else 120}.0 GB" in caplog.text
     assert not (run.exp / "training.csv").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "value", "waking"),
+    [
+        ("gae", "_SIGMOID_S", True, {"_RECON_S": True}),
+        ("gadnr", "_DROPOUT", 0.5, {"_NUM_LAYERS": 2}),
+        ("dmgd", "_ACT", "tanh", {"_NUM_LAYERS": 3}),
+    ],
+)
+def test_a_parameter_that_the_others_leave_idle_brings_a_warning(name, key, value, waking, run, caplog):
+    run(name, **{key: value}, **waking)
+    assert "changes nothing" not in caplog.text
+    run(name, **{key: value})
+    assert f"{key}={value} changes nothing" in caplog.text
+
+
+@pytest.mark.parametrize("name", ["dominant", "done", "gadnr"])
+def test_pygods_classes_run_in_batches_on_our_sampler(name, run):
+    results = run(name, graph=small_graph(), _IMPLEMENTATION="pygod", _BATCH_SIZE=20, _NUM_NEIGH=3, _HID_DIM=4)
+    assert len(set(results["scores"])) > 30
 
 
 def test_equal_scores_bring_a_warning(run, caplog):

@@ -54,7 +54,7 @@ class DMGD(Backboned):
 
     @property
     def fanouts(self) -> list[int]:
-        return [] if self.backbone == "MLP" else super().fanouts
+        return [self.num_neigh] if self.backbone == "MLP" else super().fanouts
 
     def floats(self, size: Size) -> float:
         # PyG's own layers take their input, here the adjacency rows, densely.

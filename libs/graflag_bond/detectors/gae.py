@@ -21,6 +21,9 @@ class GAE(Backboned):
     def fanouts(self) -> list[int]:
         return [] if self.backbone == "MLP" else super().fanouts
 
+    def idle(self) -> dict[str, str]:
+        return super().idle() | ({} if self.recon_s else {"sigmoid_s": "it applies to the structure; set _RECON_S"})
+
     def build(self) -> None:
         down, up = self.halves
         self.encoder = self.gnn(self.features, self.hid_dim, down)

@@ -70,4 +70,4 @@ class Radar(Trained):
             return loss
 
         train(self.epoch, run_epoch, report)
-        return squared_norms(self.r)
+        return squared_norms(self.r.double())  # in float32 one large attribute would round the others away
