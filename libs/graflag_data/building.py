@@ -17,7 +17,7 @@ from .state import BUILDING, present, sha256
 
 def _run(folder: Path, step: BuildStep) -> None:
     """Run the command with `python3` meaning this interpreter, and the libraries beside this one importable."""
-    libraries = [Path(__file__).parent.parent, *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
+    libraries = [str(Path(__file__).parent.parent), *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
     command = step.command if isinstance(step.command, str) else shlex.join(step.command)
     done = subprocess.run(
         f'python3() {{ {shlex.quote(sys.executable)} "$@"; }}\n{command}',

@@ -28,10 +28,14 @@ def fetch(
     `progress(file, done_bytes, total_or_None)` follows downloads. With `verbose`, each step is a line on stderr.
     """
     *ancestors, folder = lineage(Path(os.path.abspath(dataset_dir)))
-    if force or _has_work(folder):
-        for ancestor in ancestors:
+    try:
+        if not force and not _has_work(folder):
+            return []
+        for ancestor in filter(_has_work, ancestors):
             _fetch_one(ancestor, False, verbose, progress)
-    return _fetch_one(folder, force, verbose, progress)
+        return _fetch_one(folder, force, verbose, progress)
+    except OSError as error:
+        raise DatasetError(f"{folder.name}: {error}") from None
 
 
 def fetch_all(
@@ -88,17 +92,15 @@ def _alone_in(folder: Path) -> Iterator[None]:
 
 
 def _fetch_one(folder: Path, force: bool, verbose: bool, progress: Progress | None) -> list[str]:
+    from .building import build
+
     def say(text: str) -> None:
         if verbose:
             print(f"{folder.name}: {text}", file=sys.stderr, flush=True)
 
+    meta = load_metadata(folder)
     made: list[str] = []
     try:
-        if not force and not _has_work(folder):
-            return made
-        from .building import build
-
-        meta = load_metadata(folder)
         with _alone_in(folder):
             missing = set(missing_files(folder))
             built = meta.build.produces if meta.build else []
@@ -114,8 +116,6 @@ def _fetch_one(folder: Path, force: bool, verbose: bool, progress: Progress | No
                 made += built
     except DatasetError as error:
         raise type(error)(f"{folder.name}: {error}") from None
-    except OSError as error:
-        raise DatasetError(f"{folder.name}: {error}") from None
     return made
 
 

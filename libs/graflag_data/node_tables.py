@@ -33,6 +33,8 @@ class NodeTable:
         unnamed = table.header[:1] == [""]
         if table.width > 1 and (is_labels or self.declared or unnamed or np.isnan(first).all() or lists_the_nodes):
             self.keys = pd.Index(table.text(0) if edges.names else table.numbers(0))
+            if not edges.names:
+                table.refuse(0, (first % 1 != 0) | (abs(first) >= 2.0**63), "is not a whole number like the node ids.")
             table.refuse(0, self.keys.duplicated(), "is listed twice; give each node one row.")
         self.columns = list(range(self.keys is not None, table.width))
         if is_labels and len(self.columns) != 1:
@@ -89,4 +91,6 @@ def join(edges: EdgeList, features: NodeTable | None, labels: NodeTable | None, 
     if features and abs(x).max() > np.finfo(np.float32).max:
         raise DatasetError(f"{features.path} holds {abs(x).max():g}, too large for 32-bit features. Rescale it.")
     y = labels.rows_of(nodes)[:, 0] if labels else np.zeros(len(nodes))
+    if features and y.any() and np.array_equal(x[:, -1], y):
+        raise DatasetError(f"The last column of {features.path} is the labels, which gives the answer away. Remove it.")
     return Graph(x.astype(np.float32), edge_index.astype(np.int64), y.astype(np.int64)), list(nodes)

@@ -10,6 +10,10 @@ BAR = 24
 TERMINAL_INTERVAL_S, PLAIN_INTERVAL_S = 0.1, 2.0
 
 
+def _size(count: int) -> str:
+    return f"{count / 2**20:.1f} MB" if count >= 2**20 else f"{count / 2**10:.0f} kB"
+
+
 class ProgressBar:
     """A `progress` callback for `fetch`."""
 
@@ -24,11 +28,11 @@ class ProgressBar:
         ):
             return
         self.shown = time.monotonic()
-        amount = f"{done / 2**20:.1f} MB"
+        amount = _size(done)
         if total:
             filled = BAR * done // total
             bar = f"[{'#' * filled:-<{BAR}}] " if self.terminal else ""
-            amount = f"{bar}{100 * done // total}% of {total / 2**20:.1f} MB"
+            amount = f"{bar}{100 * done // total}% of {_size(total)}"
         line = f"  {file} {amount}"
         if self.terminal:
             line = line[-(shutil.get_terminal_size().columns - 1) :] + "\x1b[K"

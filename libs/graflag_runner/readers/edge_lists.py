@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import warnings
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from .tables import Table
+from .tables import SPREADSHEET_ERROR, Table
 
 _END = "(node|vertex|user|ip|addr|address|account)?(id|name)?"
 _NAMES = {
@@ -47,11 +48,15 @@ def _is_header(names: list[str]) -> bool:
 def _columns(table: Table) -> dict[str, int]:
     """By name where the header has known names; else `source target time`, or `source target weight time`."""
     roles = _roles(table.header) or [None] * table.width
-    columns = {role: roles.index(role) for role in ("source", "target", "time", "label") if role in roles}
+    columns: dict[str, int] = {
+        role: roles.index(role) for role in ("source", "target", "time", "label") if role in roles
+    }
     if not _is_header(table.header):
         ends = [i for i, role in enumerate(roles) if role in (None, "source", "target")][:2]
         if len(ends) < 2:
-            raise ValueError(f"{table.path} is not an edge list: each row needs a source and a target.")
+            raise ValueError(
+                f"{table.path} is not an edge list: it needs two columns of nodes, best named source and target."
+            )
         columns.update(source=ends[0], target=ends[1])
         last = min(table.width - 1, ends[1] + 2)
         if last > ends[1] and roles[last] is None:
@@ -76,17 +81,25 @@ def _nodes(table: Table, ends: tuple[int, int]) -> tuple[np.ndarray, np.ndarray,
     cells = [table.text(column) for column in ends]
     codes, names = pd.factorize(np.concatenate(cells))
     words = {name for name in names if not name.isdigit()}
-    for column, texts, good in zip(ends, cells, is_id):
+    marked = [name for name in words if name[0] in "#%"]
+    for column, texts, good in zip(ends, map(pd.Series, cells), is_id):
         if len(words) <= 3 and len(names) > 2 * len(words):
-            table.refuse(column, ~good & np.isin(texts, list(words)), "is not a whole number like the other node ids.")
-        if any(name[0] in "#%" for name in words) and table.has_comments:
-            marked = np.array([name[0] in "#%" for name in texts])
-            table.refuse(column, marked, "starts like a comment, so rows may be lost. Quote names and remove comments.")
+            table.refuse(column, ~good & texts.isin(words).to_numpy(), "is not a whole number like the other node ids.")
+        if marked:
+            table.refuse(
+                column, texts.str.fullmatch(SPREADSHEET_ERROR).to_numpy(), "is a spreadsheet error, not a node."
+            )
+            problem = "starts like a comment, so rows would be lost. Quote the names and remove any comments."
+            table.refuse(column, texts.isin(marked).to_numpy() & table.has_comments, problem)
     if not table.has_header and len(cells[0]) > 2 and (np.bincount(codes)[codes[[0, len(cells[0])]]] == 1).all():
         unclear = np.full(1, np.isnan(table.values(table.width - 1)[0]))
         table.refuse(
             ends[0], unclear, "may be a column's name or a node. Start the file with the header source,target."
         )
+    folded = pd.Series(names).str.casefold()
+    if folded.duplicated().any():
+        alike = " and ".join(names[folded == folded[folded.duplicated()].iloc[0]])
+        warnings.warn(f"{table.path}: {alike} differ only in letter case, and count as different nodes.", stacklevel=2)
     order = sorted(range(len(names)), key=lambda i: _natural(names[i]))
     src, dst = np.argsort(order)[codes].reshape(2, -1)
     return src, dst, list(names[order])
@@ -99,7 +112,7 @@ def _times(table: Table, column: int) -> np.ndarray:
     if np.isnan(values[0]):
         cells = pd.Series(table.text(column))
         dates = pd.to_datetime(cells.where(cells.str.match(r"\d{4}-\d\d-\d\d")), errors="coerce", utc=True)
-        values = (dates - pd.Timestamp(0, tz="UTC")).dt.total_seconds().to_numpy()
+        values = (dates.dt.tz_localize(None).to_numpy() - np.datetime64(0, "s")) / np.timedelta64(1, "s")
     table.refuse(column, ~(abs(values) < 2.0**63), problem)
     return values if values.dtype.kind == "i" or (values % 1).any() else values.astype(np.int64)
 
@@ -108,6 +121,7 @@ def read_edges(path: Path) -> EdgeList:
     """Parse an edge list; a `ValueError` names the line of anything unclear."""
     table = Table(path, _is_header)
     columns = _columns(table)
+    table.skip_lone_values()
     src, dst, names = _nodes(table, (columns["source"], columns["target"]))
     time = _times(table, columns["time"]) if "time" in columns else np.arange(len(src))
     label = table.numbers(columns["label"]) if "label" in columns else None

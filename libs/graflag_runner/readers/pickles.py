@@ -18,7 +18,7 @@ _PYG_CLASSES = [
 ]
 _ALLOWED = re.compile(
     r"numpy\.(ndarray|dtype|matrix|_?core\.multiarray\.(_reconstruct|scalar))"
-    r"|scipy\.sparse\._?(csr|csc|coo|lil)\.\3_(matrix|array)"
+    r"|scipy\.sparse\._?(csr|csc|coo|lil|arrays)\.(csr|csc|coo|lil)_(matrix|array)"
     r"|_codecs\.encode|collections\.OrderedDict|torch\._utils\._rebuild_tensor_v2"
 )
 

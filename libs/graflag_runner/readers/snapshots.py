@@ -68,7 +68,7 @@ def load_snapshots(graph_file: str | Path, split_file: str | Path) -> tuple[pd.D
     import pandas as pd
 
     graphs = load_npy(Path(graph_file))
-    shapes = {getattr(matrix, "shape", ()) for matrix in graphs} if np.ndim(graphs) else set()
+    shapes: set[tuple[int, ...]] = {getattr(matrix, "shape", ()) for matrix in graphs} if np.ndim(graphs) else set()
     if not shapes or any(len(shape) != 2 or shape[0] != shape[1] for shape in shapes):
         raise ValueError(f"{graph_file} must hold a sequence of square adjacency matrices, shaped (T, N, N).")
     snapshots = [_undirected(matrix) for matrix in graphs]

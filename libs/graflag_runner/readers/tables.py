@@ -7,6 +7,7 @@ import gzip
 import io
 import itertools
 import re
+import unicodedata
 import warnings
 import zlib
 from collections import Counter
@@ -22,14 +23,17 @@ SPACES = r"\s+"
 _SEPARATORS = ("\t", ";", ",", "|", SPACES)
 _VALUE = re.compile(r"[-+]?(\d+([.,]\d+|\.)?|\.\d+)(e[-+]?\d+)?|\d{4}-\d\d-\d\d.*|true|false", re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"[-+]?(?![1-9]\d{0,2},\d{3}$)\d+,\d+(e[-+]?\d+)?", re.IGNORECASE)  # 1,234 may be thousands
+_THOUSANDS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3})+")
+SPREADSHEET_ERROR = r"#(?:REF!|N/A|DIV/0!|VALUE!|NAME\?|NUM!|NULL!)"
+_COMMENT = re.compile(rf"\n[ \t]*(?!{SPREADSHEET_ERROR})[#%](.*)".encode())
 
 
 def _read(path: Path) -> bytes:
-    """The file as UTF-8 with plain line ends."""
+    """The file as UTF-8, with plain line ends and one spelling for each character."""
     opener: Callable = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            data = file.read().encode()
+            data = unicodedata.normalize("NFKC", file.read()).encode()
         if b"\0" in data:
             raise UnicodeError
     except UnicodeError:
@@ -47,6 +51,10 @@ def _split(line: str, separator: str) -> list[str]:
     while cells and not cells[-1]:
         cells.pop()
     return cells
+
+
+def _names(cells: list[str]) -> list[str]:
+    return [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
 
 
 def _separator(lines: list[str]) -> str:
@@ -67,18 +75,18 @@ def _separator(lines: list[str]) -> str:
 class Table:
     """The rows of a delimited file. Columns count from 0; `header` has their names in lower case, if there are any.
 
-    A header is known by `is_header`, or else by standing as text above a column of numbers.
+    A header is known by `is_header`, even in a comment, or else by standing as text above a column of numbers.
     """
 
     def __init__(self, path: Path, is_header: Callable[[list[str]], bool] = lambda names: False) -> None:
         self.path = path
         data = _read(path)
-        self.has_comments = False
-        if b"#" in data or b"%" in data:
-            data, comments = re.subn(rb"\n[ \t]*[#%].*", b"\n", b"\n" + data)
-            data, self.has_comments = data[1:], comments > 0
-        filled = ((number, line) for number, line in enumerate(io.BytesIO(data), 1) if line.strip(b' \t\n,;|"'))
-        sample = {number: line.decode() for number, line in itertools.islice(filled, SAMPLE_LINES)}
+        comments = _COMMENT.findall(b"\n" + data) if b"#" in data or b"%" in data else []
+        self.has_comments = bool(comments)
+        if comments:
+            data = _COMMENT.sub(b"\n", b"\n" + data)[1:]
+        lines = enumerate((line.decode() for line in io.BytesIO(data)), 1)
+        sample = dict(itertools.islice((item for item in lines if re.search(r'[^\s,;|"]', item[1])), SAMPLE_LINES))
         if not sample:
             raise ValueError(f"{path} has no rows.")
         self.separator = _separator(list(sample.values()))
@@ -89,24 +97,34 @@ class Table:
         start, self.header = self._start(rows, is_header)
         if start == len(rows):
             raise ValueError(f"{path} has a header but no rows.")
+        for comment in comments[:10] if not self.header else []:
+            names = _names(_split(comment[:1000].decode(errors="ignore"), self.separator))
+            if len(names) == len(rows[start]) and is_header(names):
+                self.header = names
         self.has_header = len(self.header) > 1
         self._first_line = list(sample)[start]
         self._body = data[sum(map(len, itertools.islice(io.BytesIO(data), self._first_line - 1))) :]
         self._decimal = "," if any(map(_DECIMAL_COMMA.fullmatch, itertools.chain(*rows[start:]))) else "."
+        pointed = [cell for cell in itertools.chain(*rows[start:]) if "." in cell and _VALUE.fullmatch(cell)]
+        if self.separator == ";" and pointed and all(map(_THOUSANDS_POINT.fullmatch, pointed)):
+            raise ValueError(
+                f"{path}: the point in {pointed[0]} may mark thousands or decimals. Save it with commas between values."
+            )
         self.width = max(map(len, rows[start:]))
-        if self.header and len(self.header) != self.width and is_header(self.header) and self.separator != SPACES:
-            self.header = self.header[: self.width]
+        if self.header and is_header(self.header) and self.separator != SPACES:
             if len(self.header) < len(rows[start]):
-                raise self._error(
-                    self._first_line, f"has {self.width} values, but the header names {len(self.header)}."
-                )
+                problem = f"has {len(rows[start])} values, but the header names {len(self.header)}."
+                raise self._error(self._first_line, problem)
+            self.width = len(self.header)
         if len(self.header) != self.width:
             self.header = []
 
     @staticmethod
     def _start(rows: list[list[str]], is_header: Callable[[list[str]], bool]) -> tuple[int, list[str]]:
         """The index of the first row of data, and the header above it."""
-        names = [[re.sub(r"[\W_]", "", cell.lower()) for cell in row] for row in rows[:10]]
+        names = [_names(row) for row in rows[:10]]
+        if rows[0] == ["", *map(str, range(len(rows[0]) - 1))]:  # how pandas heads an index and unnamed columns
+            return 1, rows[0]
         body = rows[len(rows) // 2 :]
         width = Counter(map(len, reversed(body))).most_common(1)[0][0]
         valued = [{i for i, cell in enumerate(row) if _VALUE.fullmatch(cell)} for row in rows]
@@ -138,7 +156,7 @@ class Table:
     @cached_property
     def _numbers(self) -> pd.DataFrame | None:
         """The quick reading, if the file holds nothing but finite numbers."""
-        frame = self._parse(decimal=self._decimal).iloc[:, : self.width]
+        frame = self._parse(decimal=self._decimal).reindex(columns=range(self.width))
         clean = all(kind.kind in "if" for kind in frame.dtypes) and all(np.isfinite(frame[i]).all() for i in frame)
         return frame if clean else None
 
@@ -146,9 +164,18 @@ class Table:
     def _text(self) -> pd.DataFrame:
         """The slow reading: every cell as text, indexed by line number."""
         frame = self._parse(dtype=object, na_filter=False, skip_blank_lines=False)
+        frame = frame.reindex(columns=range(max(self.width, frame.shape[1])), fill_value="")
         frame = frame.fillna("").apply(lambda column: column.str.strip())
         frame.index += self._first_line
         return frame[(frame != "").any(axis=1)]
+
+    def skip_lone_values(self) -> None:
+        """Pass over lines that hold one value, as lists separated by spaces often have for counts or unlinked nodes."""
+        if self.separator == SPACES and self._numbers is None and (lone := self._text[1] == "").any():
+            warnings.warn(
+                f"{self.path}: skipped {lone.sum()} line(s) with one value, first line {lone.idxmax()}.", stacklevel=2
+            )
+            self._text = self._text[~lone]
 
     def __len__(self) -> int:
         return len(self._text if self._numbers is None else self._numbers)
