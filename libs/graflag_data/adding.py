@@ -81,7 +81,7 @@ def _from_edges(
         if not feature_table:
             notes.append("With no --features, each node has two: the logarithms of 1 + its out- and in-degree.")
         elif feature_table.keys is not None:
-            notes.append(f"The first column of {feature_table.path.name} names the nodes.")
+            notes.append(f"Column {feature_table.key + 1} of {feature_table.path.name} names the nodes.")
         if not np.isin(
             *(ends[0] * len(graph.y) + ends[1] for ends in (graph.edge_index, graph.edge_index[::-1]))
         ).all():

@@ -20,23 +20,29 @@ _REMEDY = "Add a header whose first column is `node`, and start each row with it
 
 
 class NodeTable:
-    """A row for each node. `keys` has the nodes of its first column, or is None if rows count by position."""
+    """A row for each node. `keys` has the nodes of its `key` column, or is None if rows count by position."""
 
     def __init__(self, path: Path, edges: EdgeList, is_labels: bool) -> None:
         self.path = path
-        self.table = table = Table(path, lambda names: bool(_NODE_COLUMN.fullmatch(names[0])))
-        self.declared = bool(table.header) and bool(_NODE_COLUMN.fullmatch(table.header[0]))
-        first = table.values(0)
+        self.table = table = Table(path, lambda names: any(map(_NODE_COLUMN.fullmatch, names)))
+        named = [i for i, name in enumerate(table.header) if _NODE_COLUMN.fullmatch(name)]
+        self.declared, self.key = bool(named), named[0] if named else 0
+        first = table.values(self.key)
         ids = edges.names is None and not (first % 1 != 0).any()
         lists_the_nodes = ids and len(set(first)) == len(first) and np.isin([edges.src, edges.dst], first).all()
         self.keys: pd.Index | None = None
         unnamed = table.header[:1] == [""]
         if table.width > 1 and (is_labels or self.declared or unnamed or np.isnan(first).all() or lists_the_nodes):
-            self.keys = pd.Index(table.text(0) if edges.names else table.numbers(0))
+            self.keys = pd.Index(table.text(self.key) if edges.names else table.numbers(self.key))
             if not edges.names:
-                table.refuse(0, (first % 1 != 0) | (abs(first) >= 2.0**63), "is not a whole number like the node ids.")
-            table.refuse(0, self.keys.duplicated(), "is listed twice; give each node one row.")
-        self.columns = list(range(self.keys is not None, table.width))
+                table.refuse(
+                    self.key, (first % 1 != 0) | (abs(first) >= 2.0**63), "is not a whole number like the node ids."
+                )
+            table.refuse(self.key, self.keys.duplicated(), "is listed twice; give each node one row.")
+        indexes = set() if self.keys is None else {self.key, 0 if unnamed else self.key}
+        self.columns = [column for column in range(table.width) if column not in indexes]
+        if not self.columns:
+            raise DatasetError(f"{path} lists nodes but no values for them.")
         if is_labels and len(self.columns) != 1:
             raise DatasetError(f"{path} has {table.width} columns; labels need one, or two: node and label.")
         if not is_labels and (

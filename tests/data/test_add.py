@@ -45,9 +45,10 @@ def added():
             "ID,a,b\n40,3.5,4\n10,0.5,1\n20,1.5,2\n30,2.5,3\n",
             "10,0\n20,0\n30,1\n40,0\n",
         ),
+        (EDGES, ",a,b,Node\n0,3.5,4,3\n1,0.5,1,0\n2,1.5,2,1\n3,2.5,3,2\n", "label,node\n1,2\n0,0\n0,1\n0,3\n"),
         (NAMED, "n3,3.5,4\nn0,0.5,1\nn1,1.5,2\nn2,2.5,3\n", "node,label\nn2,1\nn0,0\nn1,0\nn3,0\n"),
     ],
-    ids=["by position", "from one", "spreadsheet", "by id", "from pandas", "sparse ids", "by name"],
+    ids=["by position", "from one", "spreadsheet", "by id", "from pandas", "sparse ids", "node last", "by name"],
 )
 def test_edges_features_and_labels_make_an_attributed_graph(add, cli, edges, features, labels):
     code, out, err = add(edges, features=features, labels=labels)
