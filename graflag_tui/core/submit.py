@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import json
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -59,12 +60,20 @@ async def preview(session: Session, preparation: Preparation) -> Preview:
 
 
 async def submit(
-    session: Session, preparation: Preparation, progress: Progress, plan: Plan | None = None, rebuild: bool = False
+    session: Session,
+    preparation: Preparation,
+    progress: Progress,
+    plan: Plan | None = None,
+    rebuild: bool = False,
+    beside: Sequence[str] = (),
 ) -> Submission:
-    """With a plan, runs that are done or under way are not run again. Once this returns, the client may go."""
+    """With a plan, runs that are done or under way are not run again. Once this returns, the client may go.
+
+    `beside` names experiments that stay part of the sweep.
+    """
     submitter = Submitter(session, progress, rebuild)
     try:
-        return await submitter.submit(preparation, plan)
+        return await submitter.submit(preparation, plan, beside)
     finally:
         with contextlib.suppress(LinkError):  # then the agent has died, which lets go too
             await session.link.call("release", submission=submitter.name)
@@ -78,7 +87,7 @@ class Submitter:
         self._folder = f".graflag/sweeps/{self.name}"
         self._experiments: dict[str, str] = {}
 
-    async def submit(self, preparation: Preparation, plan: Plan | None) -> Submission:
+    async def submit(self, preparation: Preparation, plan: Plan | None, beside: Sequence[str]) -> Submission:
         runs, registry = preparation.runs, await self._session.engine.registry()
         wanted = preparation.images(runs)
         sent, *built = await asyncio.gather(
@@ -94,7 +103,8 @@ class Submitter:
         )
         fresh = [ready for ready, name in zip(runs, served, strict=True) if name is None]
         dealt = packs.deal(self.name, fresh, preparation.nodes)
-        await self._create(fresh, dealt, served, plan, registry)
+        listed = [*served, *(name for name in beside if name not in served)]
+        await self._create(fresh, dealt, listed, plan, registry)
         pinned: dict[str | None, Any] = {} if self._rebuild else dict(zip(wanted, built, strict=True))
         by_image: dict[str | None, list[Pack]] = defaultdict(list)
         for pack in dealt:

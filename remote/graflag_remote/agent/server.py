@@ -15,7 +15,20 @@ from typing import IO, Any
 from . import protocol
 from .request import OPERATIONS, Refused, Request, Share
 
-MODULES = ("files", "store", "catalogue", "index", "logs", "submissions", "builds", "datasets", "queue", "sync", "upkeep")
+MODULES = (
+    "files",
+    "store",
+    "catalogue",
+    "index",
+    "logs",
+    "traces",
+    "submissions",
+    "builds",
+    "datasets",
+    "queue",
+    "sync",
+    "upkeep",
+)
 
 
 class Server:
