@@ -50,3 +50,9 @@ def either(request):
 def anywhere(request):
     """Each engine in turn, and the process engine over SSH too."""
     return _lab(request, request.param)
+
+
+@pytest.fixture(scope="session")
+def oldest_python():
+    """Python 3.8 with numpy and psutil: the oldest that an image or a manager may have."""
+    return os.environ.get("GRAFLAG_OLDEST_PYTHON") or pytest.skip("set GRAFLAG_OLDEST_PYTHON to a Python 3.8")

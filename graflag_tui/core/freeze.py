@@ -18,7 +18,6 @@ from .method import KEYS, Method
 from .session import Session
 
 RUNNER, EVALUATOR = "graflag_runner", "graflag_evaluator"
-NEEDS = {"graflag_bond": ["graflag_graph"], "graflag_gnn": ["graflag_graph", "graflag_stats"]}
 NOT_CODE = ("README.md", ".env", "method.toml")  # what the last two mean for a run is in its parameters
 
 
@@ -121,13 +120,19 @@ class Freezer:
         return files
 
     async def _library_names(self, method: Method, own: Files) -> list[str]:
-        """The runner, those that method.toml lists, and those that the command or the scripts name."""
-        scripts = [file for name, file in own.items() if name.endswith(".py")]
-        text = "\n".join([method.command, *await self._texts(scripts)])
-        named = set(re.findall(r"(?:\bimport|\bfrom|-m)\s+(\w+)", text)) & set(self._catalogue.names("libs"))
-        named |= set(method.libraries)
-        named |= {needed for name in named for needed in NEEDS.get(name, [])}
-        return [RUNNER, *sorted(named - {RUNNER, EVALUATOR})]
+        """The runner, those that method.toml lists, and those that the command, the scripts or a library name."""
+        known = set(self._catalogue.names("libs"))
+
+        async def named_in(files: Files, command: str = "") -> set[str]:
+            text = "\n".join([command, *await self._texts([files[name] for name in files if name.endswith(".py")])])
+            return set(re.findall(r"(?:import|from|-m)\s+(\w+)", text)) & known
+
+        found = {RUNNER, EVALUATOR}
+        unread = set(method.libraries) | await named_in(own, method.command)
+        while unread := unread - found:
+            found.add(name := unread.pop())
+            unread |= await named_in(await self.files(self._catalogue.resolve("libs", name)))
+        return [RUNNER, *sorted(found - {RUNNER, EVALUATOR})]
 
     async def _texts(self, files: list[File]) -> list[str]:
         remote = [file.source for file in files if isinstance(file.source, str)]

@@ -114,7 +114,7 @@ def _grid(top: dict[str, Any], own: dict[str, Any], where: str) -> Grid:
     method_params: dict[str, dict[str, Axis]] = {}
     for source in (top, own):
         for key, value in _table(source.get("params", {}), where, "params").items():
-            if isinstance(value, dict) and not (len(value) == 1 and next(iter(value)).lower() in DISTRIBUTIONS):
+            if isinstance(value, dict) and not (len(value) == 1 and next(iter(value)).lower().endswith("uniform")):
                 for name, axis in _table(value, where, f"params.{key}").items():
                     method_params.setdefault(key, {})[name] = _axis(axis, f"{where}: params.{key}.{name}", search)
             else:

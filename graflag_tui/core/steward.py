@@ -5,9 +5,9 @@ Any client may do this at any time. A run keeps the first outcome that it gets, 
 
 from __future__ import annotations
 
-import time
 from collections import defaultdict
 from collections.abc import Iterable
+from time import monotonic
 from typing import Any
 
 from graflag_remote.agent.submissions import INTERRUPTED
@@ -50,9 +50,11 @@ class Steward:
             elif state is None:
                 continue
             elif state.state == "failed":
-                await self._end(runs, "failed", state.reason)
+                complaint = f".graflag/sweeps/{runs[0]['submission']}/packs/{pack}.error"
+                said = await self._link.call("read_texts", paths=[complaint])
+                await self._end(runs, "failed", "; ".join([*said.values(), state.reason]))
             elif state.state == "complete":
-                waited = time.monotonic() - self._complete_since.setdefault(pack, time.monotonic())
+                waited = monotonic() - self._complete_since.setdefault(pack, monotonic())
                 reason = "it has ended, and its result is not on the share yet" if waited > 2 else ""
                 if waited > LATE:
                     await self._end(

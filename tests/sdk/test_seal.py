@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tracemalloc
@@ -146,17 +145,10 @@ seal_results(paths().exp, {"exec_time_ms": 1})
 """
 
 
-def oldest_python():
-    candidates = [*Path.home().glob(".pyenv/versions/3.8*/bin/python"), shutil.which("python3.8")]
-    for python in filter(None, candidates):
-        if subprocess.run([python, "-V"], capture_output=True).returncode == 0:
-            return python
-    return pytest.skip("needs Python 3.8")
-
-
-@pytest.mark.parametrize("python", [lambda: sys.executable, oldest_python], ids=["current", "3.8"])
-def test_a_script_needs_only_the_standard_library(exp, python):
+@pytest.mark.parametrize("oldest", [False, True], ids=["current", "3.8"])
+def test_a_script_needs_only_the_standard_library(exp, oldest, request):
+    python = request.getfixturevalue("oldest_python") if oldest else sys.executable
     libs = Path(graflag_runner.__file__).parent.parent
     environment = {**os.environ, "PYTHONPATH": str(libs), "DATA": str(exp), "_TOP": "1e-3"}
-    subprocess.run([python(), "-S", "-B", "-c", BARE_SCRIPT], env=environment, check=True)
+    subprocess.run([python, "-S", "-B", "-c", BARE_SCRIPT], env=environment, check=True)
     assert (read(exp)["scores"], read(exp)["metadata"]) == ([0, 0.001], {"exec_time_ms": 1})

@@ -4,8 +4,6 @@ import pytest
 
 from tests.testbed.network import wait_until
 
-pytestmark = pytest.mark.cluster
-
 
 def test_a_pushed_image_runs_on_both_nodes(cluster, tmp_path):
     share, image = cluster.fresh_share(), f"{cluster.registry}/probe:1"

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import resource
 import shlex
 import shutil
 import signal
@@ -14,6 +13,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Callable
+
+import psutil
 
 from ..experiment import LOG, LOG_HEADER, READINGS
 from ..gpu import MB, own_gpu
@@ -102,9 +103,9 @@ class Execution:
     def _fields(self, verdict: tuple[str, str] | None) -> dict[str, Any]:
         # The kernel's high-water mark catches spikes between samples, but starts at the size of the process that
         # forked. That size is the method's own if it ran in this interpreter, and the runner's if it did not.
-        floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1.1 if self._arguments is None else 0
-        if self._usage.ru_maxrss > floor:
-            self._monitor.saw_memory(self._usage.ru_maxrss * MAXRSS_UNIT / MB)
+        high_water = self._usage.ru_maxrss * MAXRSS_UNIT
+        if self._arguments is not None or high_water > 1.1 * psutil.Process().memory_info().rss:
+            self._monitor.saw_memory(high_water / MB)
         code = -os.WTERMSIG(self._status) if os.WIFSIGNALED(self._status) else os.WEXITSTATUS(self._status)
         fields = {
             "status": "completed",

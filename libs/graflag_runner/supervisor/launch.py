@@ -14,6 +14,8 @@ import signal
 import sys
 import threading
 import traceback
+import types
+from pathlib import Path
 from typing import Callable, NoReturn
 
 PR_SET_PDEATHSIG = 1
@@ -22,7 +24,7 @@ SHELL_SYNTAX = re.compile(r"""[|&;<>()$`\\*?\[\]{}~#!\n]""")
 
 def python_arguments(command: str) -> list[str] | None:
     """What follows `python3` in a plain `python3 FILE ...` or `python3 -m MODULE ...`; None for other commands."""
-    if SHELL_SYNTAX.search(re.sub(r"'[^']*'", "", command)):
+    if SHELL_SYNTAX.search(re.sub(r"""("[^"]*")|'[^']*'""", lambda quoted: quoted[1] or "", command)):
         return None
     try:
         program, *arguments = shlex.split(command)
@@ -30,7 +32,7 @@ def python_arguments(command: str) -> list[str] | None:
         return None
     if arguments[:1] == ["-u"]:
         arguments = arguments[1:]
-    plain = len(arguments) > 1 if arguments[:1] == ["-m"] else bool(arguments) and not arguments[0].startswith("-")
+    plain = len(arguments) > 1 if arguments[:1] == ["-m"] else bool(arguments) and arguments[0].endswith(".py")
     return arguments if program == "python3" and plain else None
 
 
@@ -87,17 +89,18 @@ def _exec_shell(command: str) -> NoReturn:
 
 def _run_python(arguments: list[str]) -> int:
     _reseed()
-    kept = None  # the script's globals, so that its open files are still there to flush
+    main = sys.modules["__main__"] = types.ModuleType("__main__")  # holds the globals, and so any open files
     try:
         if arguments[0] == "-m":
             sys.argv = arguments[1:]
             sys.path.insert(0, os.getcwd())
             sys.modules.pop(arguments[1], None)
-            kept = runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)
+            vars(main).update(runpy.run_module(arguments[1], run_name="__main__", alter_sys=True))
         else:
-            sys.argv = arguments
-            sys.path.insert(0, os.path.dirname(os.path.abspath(arguments[0])))
-            kept = runpy.run_path(os.path.abspath(arguments[0]), run_name="__main__")
+            sys.argv, path = arguments, os.path.abspath(arguments[0])
+            main.__file__ = path
+            sys.path.insert(0, os.path.dirname(path))
+            exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(main))
         code = 0
     except SystemExit as exit:
         code = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
@@ -110,7 +113,6 @@ def _run_python(arguments: list[str]) -> int:
         traceback.print_exception(type(error), error, frames)
         code = 1
     _finish_interpreter()
-    del kept
     return code
 
 

@@ -11,8 +11,6 @@ import importlib
 import json
 import os
 import signal
-import sys
-import traceback
 from pathlib import Path
 from typing import Any
 
@@ -26,10 +24,10 @@ THREAD_VARIABLES = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"
 OWN_MODULES = ("graflag_runner.seal", "graflag_runner.results", "graflag_runner.method", "graflag_evaluator.evaluator")
 
 
-def main(path: str) -> int:
+def run_pack(path: Path) -> int:
     """Exit status 0 once every run has an outcome, failures included; otherwise the engine tries the pack again."""
-    pack = json.loads(Path(path).read_bytes())
-    submission = Path(path).parent.parent
+    pack = json.loads(path.read_bytes())
+    submission = path.parent.parent
     _confine(pack)
     _preload([*OWN_MODULES, *pack["preload"]])
     lanes = [pack["runs"][lane :: pack["lanes"]] for lane in range(pack["lanes"])]
@@ -72,18 +70,17 @@ def _preload(modules: list[str]) -> None:
 
 
 def _work_through(pack: dict[str, Any], runs: list[dict[str, Any]], submission: Path) -> int:
-    unrecorded = 0
+    unrecorded: OSError | None = None
     with Termination() as termination:
         for run in runs:
-            if termination.reason:
-                return 1
             try:
-                unrecorded += not _settle(pack, run, Streak(submission, run), termination)
-            except OSError:
-                traceback.print_exc()
-                unrecorded += 1
-    sys.stderr.flush()
-    return int(unrecorded > 0)
+                if termination.reason or not _settle(pack, run, Streak(submission, run), termination):
+                    return 1
+            except OSError as error:  # not even its failure could be written; the next run may fare better
+                unrecorded = error
+    if unrecorded:
+        raise unrecorded
+    return 0
 
 
 def _settle(pack: dict[str, Any], run: dict[str, Any], streak: Streak, termination: Termination) -> bool:

@@ -91,10 +91,7 @@ class Queue:
         environment = {**os.environ, **ticket["environment"], "CUDA_VISIBLE_DEVICES": gpu or ""}
         environment["PATH"] = os.pathsep.join(filter(None, [ticket["path"], os.environ.get("PATH", os.defpath)]))
         try:
-            with open(self.folder / f"{name}.log", "ab") as log:
-                process = subprocess.Popen(
-                    ticket["command"], env=environment, stdout=log, stderr=log, preexec_fn=die_with_parent
-                )
+            process = subprocess.Popen(ticket["command"], env=environment, preexec_fn=die_with_parent)
         except OSError as error:
             self._record(name, "failed", f"{ticket['command'][0]} did not start: {error}")
             return
@@ -102,18 +99,15 @@ class Queue:
         self._record(name, "running")
 
     def _collect(self, name: str, started: Started) -> None:
-        code, log = started.process.returncode, self.folder / f"{name}.log"
+        code = started.process.returncode
         if not (self.folder / f"{name}.ticket").exists():
             (self.folder / f"{name}.state").unlink(missing_ok=True)
         elif code == 0:
             self._record(name, "complete")
         elif started.attempt < ATTEMPTS:
             self._start(name, started.ticket, started.gpu, started.attempt + 1)
-            return
         else:
-            last_line = log.read_text(errors="replace").strip().rpartition("\n")[2]
-            self._record(name, "failed", f"its pack exited with {code}, {ATTEMPTS} times: {last_line}")
-        log.unlink(missing_ok=True)
+            self._record(name, "failed", f"its pack exited with {code}, {ATTEMPTS} times")
 
     def _record(self, name: str, state: str, reason: str = "") -> None:
         if state != "running":

@@ -24,7 +24,7 @@ def read_record(folder: Path) -> dict[str, Any]:
     word, reason = status.get("status"), status.get("error") or status.get("evaluation_error") or ""
     if word not in STATUSES:
         word, reason = ("completed", "") if has_results or evaluation else ("stopped", "it recorded no status")
-    live = experiment.attempt_folder(status["attempt"]) if word == "running" and "attempt" in status else folder
+    live = experiment.attempt_folder(str(status["attempt"])) if word == "running" and "attempt" in status else folder
     metrics = _table(evaluation, "metrics")
     return {
         "experiment": folder.name,

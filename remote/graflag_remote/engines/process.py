@@ -27,7 +27,7 @@ class ProcessEngine:
         python, machine = self._python or self._link.host.python, await self._link.call("machine")
         tickets = {
             task.pack: {
-                "command": [python, "-c", START.format("pack"), task.libraries, task.file],
+                "command": [python, "-c", START.format("start"), task.libraries, task.file],
                 "supervisor": [self._link.host.python, "-c", START.format("queue"), task.libraries],
                 "environment": ENVIRONMENT,
                 "path": posixpath.dirname(python),  # so that `python3` in a shell command is the same interpreter

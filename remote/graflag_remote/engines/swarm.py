@@ -73,7 +73,7 @@ class SwarmEngine:
             environment |= {"HOME": "/tmp", "USER": "graflag"}
         container = types.ContainerSpec(
             task.image,
-            args=[task.python, "-c", START.format("pack"), task.libraries, task.file],
+            args=[task.python, "-c", START.format("start"), task.libraries, task.file],
             env=environment,
             user=f"{host.uid}:{host.gid}",
             hostname="{{.Node.Hostname}}",
