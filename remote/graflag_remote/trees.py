@@ -1,27 +1,22 @@
-"""Frozen trees: sets of files that live on the share under the hash of their content. Only new files are sent."""
+"""Frozen trees: sets of files that live on the share under the hash of their content. Only new blocks are sent."""
 
 from __future__ import annotations
 
-import asyncio
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import platformdirs
-
-from graflag_runner.experiment import unique
-
-from .agent.files import identify, walk
+from .agent.files import identify
+from .agent.landing import ANYTHING
+from .agent.scan import LINK, Manifest, scan
+from .agent.store import OBJECTS, object_mode, object_name
 from .errors import RemoteError
 from .links.link import Link
-
-HASHES = platformdirs.user_cache_path("graflag") / "hashes"
-PART = 1 << 20
-PARTS_AT_ONCE = 8
+from .sync.transfer import HASHES, Outgoing, Transfer
 
 
 def fingerprint(value: Any) -> str:
@@ -48,13 +43,16 @@ def local_file(path: Path) -> File:
     return File(*identify(path, HASHES), path)
 
 
+def _files(manifest: Manifest, source: Callable[[str], Path | str]) -> Files:
+    return {name: File(blob[:64], len(blob) > 64, source(name)) for name, blob in manifest.items() if blob != LINK}
+
+
 def local_files(folder: Path) -> Files:
-    return {name: local_file(path) for name, path in walk(folder)}
+    return _files(scan(folder, HASHES, follow=True), folder.joinpath)
 
 
 async def share_files(link: Link, folder: str) -> Files:
-    found = await link.call("manifest", path=folder)
-    return {name: File(sha256, executable, f"{folder}/{name}") for name, (sha256, executable) in found.items()}
+    return _files(await link.call("manifest", path=folder), lambda name: f"{folder}/{name}")
 
 
 def under(prefix: str, files: Files) -> Files:
@@ -79,51 +77,28 @@ class Tree:
 async def store(link: Link, trees: Iterable[Tree], dry_run: bool = False) -> list[Path]:
     """Put the trees on the share. Returns the local files that were, or would be, sent."""
     distinct = {tree.path: tree.files for tree in trees}
+    absent = {path: distinct[path] for path in await link.call("absent_trees", paths=list(distinct))}
+    if not absent:
+        return []
     described = {
         path: {name: [file.blob, file.source if isinstance(file.source, str) else None] for name, file in files.items()}
-        for path, files in distinct.items()
+        for path, files in absent.items()
     }
     local = {
-        file.blob: file.source
-        for files in distinct.values()
-        for file in files.values()
-        if isinstance(file.source, Path)
+        file.blob: file.source for files in absent.values() for file in files.values() if isinstance(file.source, Path)
     }
-    missing = {blob: local[blob] for blob in await link.call("build_trees", trees=described, dry_run=dry_run)}
+    missing = await link.call("build_trees", trees=described, dry_run=dry_run)
     if missing and not dry_run:
-        await _send(link, missing)
-        if await link.call("build_trees", trees=described):
-            raise RemoteError(f"files vanished from {link.host.share}/.graflag/objects as they were sent; try again")
-    return list(missing.values())
-
-
-async def _send(link: Link, files: dict[str, Path]) -> None:
-    batch: dict[str, bytes] = {}
-
-    async def flush() -> None:
-        await link.call(
-            "put_blobs", b"".join(batch.values()), sizes=[(blob, len(data)) for blob, data in batch.items()]
+        transfer = Transfer(link)
+        await transfer.send(
+            OBJECTS,
+            [
+                Outgoing(local[blob], object_name(blob), blob, ANYTHING, old, object_mode(blob))
+                for blob, old in missing.items()
+            ],
         )
-        batch.clear()
-
-    for blob, path in files.items():
-        if path.stat().st_size > PART:
-            await _send_large(link, blob, path)
-            continue
-        batch[blob] = path.read_bytes()
-        if len(batch) >= 1000 or sum(map(len, batch.values())) > 4 * PART:
-            await flush()
-    if batch:
-        await flush()
-
-
-async def _send_large(link: Link, blob: str, path: Path) -> None:
-    token = unique()
-    with path.open("rb") as file:
-
-        async def send_parts() -> None:
-            while data := file.read(PART):
-                await link.call("put_part", data, token=token, offset=file.tell() - len(data))
-
-        await asyncio.gather(*(send_parts() for _ in range(PARTS_AT_ONCE)))
-    await link.call("admit_upload", token=token, name=blob)
+        for path, reason in transfer.failed.items():
+            raise RemoteError(f"cannot send {local[path.rpartition('/')[2]]} to {link.label}: {reason}")
+        if await link.call("build_trees", trees=described):
+            raise RemoteError(f"files vanished from {link.host.share}/{OBJECTS} as they were sent; try again")
+    return [local[blob] for blob in missing]

@@ -6,10 +6,12 @@ import contextlib
 import fnmatch
 import hashlib
 import os
+import re
 import socket
 import stat
 import sys
 import time
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
@@ -23,18 +25,26 @@ CACHE_FROM = 1 << 18  # a smaller file is hashed sooner than it is looked up
 LITTER = ("__pycache__", "*.pyc", ".git", ".DS_Store", "*.egg-info", ".*_cache", ".venv", ".ipynb_checkpoints", ".dl-*")
 
 
-def walk(folder: Path, skip: Sequence[str] = LITTER, _above: tuple[str, ...] = ()) -> Iterator[tuple[str, Path]]:
-    """Each regular file below a folder, by relative path, in order. Links are followed, but not in circles."""
-    real = os.path.realpath(folder)
-    if real in _above:
-        return
-    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-        if any(fnmatch.fnmatchcase(entry.name, pattern) for pattern in skip):
-            continue
-        if entry.is_dir():
-            yield from ((f"{entry.name}/{name}", path) for name, path in walk(Path(entry), skip, (*_above, real)))
-        elif entry.is_file():
-            yield entry.name, Path(entry)
+def entries(folder: Path, skip: Sequence[str] = LITTER, follow: bool = True) -> Iterator[tuple[str, os.DirEntry]]:
+    """All but the folders below a folder, by relative path, in order. Links are never followed in circles."""
+    skipped = re.compile("|".join(map(fnmatch.translate, skip)) or "$^").match
+
+    def below(path: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, os.DirEntry]]:
+        real = os.path.realpath(path)
+        for entry in sorted(os.scandir(path), key=attrgetter("name")) if real not in above else ():
+            if skipped(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False) or (follow and entry.is_symlink() and os.path.isdir(entry)):
+                yield from below(entry.path, f"{prefix}{entry.name}/", (*above, real))
+            else:
+                yield prefix + entry.name, entry
+
+    return below(str(folder), "", ())
+
+
+def walk(folder: Path, skip: Sequence[str] = LITTER) -> Iterator[tuple[str, Path]]:
+    """Each regular file below a folder, links followed."""
+    return ((name, Path(entry)) for name, entry in entries(folder, skip) if os.path.isfile(entry))
 
 
 def file_hash(path: Path, cache: Path) -> str:
@@ -77,11 +87,6 @@ def hello(request: Request, create: bool) -> dict[str, Any]:
         "gid": os.getgid(),
         "python": sys.executable,
     }
-
-
-@operation
-def manifest(request: Request, path: str) -> dict[str, tuple[str, bool]]:
-    return {name: identify(file, request.share.state / "hashes") for name, file in walk(request.share.path(path))}
 
 
 @operation

@@ -28,6 +28,7 @@ MODULES = (
     "queue",
     "sync",
     "upkeep",
+    "transfer",
 )
 
 

@@ -8,89 +8,98 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from graflag_runner.experiment import link_over, unique
+from graflag_runner.experiment import FORMAT, read_object, unique
+from graflag_runner.files import write_json
 
-from .files import file_hash
+from .blocks import DIFF_FROM, PART
+from .landing import ANYTHING, Landing
 from .request import Refused, Request, Share, inside, operation
+from .scan import Manifest, scan
 
+OBJECTS = ".graflag/objects"
 UPLOADS = ".graflag/uploads"
+LATEST = ".graflag/latest.json"  # a large file's name in its tree -> its last blob; only a hint
+BLOB = re.compile("[0-9a-f]{64}x?")  # links share their mode, so an executable file is a blob of its own
 
 
-def _blob(share: Share, name: str) -> Path:
-    """`name` is a sha256, with an `x` after it for an executable file, since links share their mode."""
-    if not re.fullmatch("[0-9a-f]{64}x?", name):
-        raise Refused(f"{name!r} is not a content hash")
-    return share.state / "objects" / name[:2] / name
+def object_name(blob: str) -> str:
+    if not BLOB.fullmatch(blob):
+        raise Refused(f"{blob!r} is not a content hash")
+    return f"{blob[:2]}/{blob}"
 
 
-def _admit(share: Share, upload: Path, name: str) -> None:
-    if file_hash(upload, share.state / "hashes") != name[:64]:
-        upload.unlink()
-        raise Refused("a file changed while it was being stored; try again")
-    target = _blob(share, name)
-    target.parent.mkdir(parents=True, exist_ok=True)
-    upload.chmod(0o555 if name.endswith("x") else 0o444)
-    os.replace(upload, target)
+def object_mode(blob: str) -> int:
+    return 0o555 if blob.endswith("x") else 0o444
 
 
-def _upload(share: Share, token: str) -> Path:
-    (share.root / UPLOADS).mkdir(parents=True, exist_ok=True)
-    return inside(share.root / UPLOADS, token)
+def _object(share: Share, blob: str) -> str:
+    return f"{share.root}/{OBJECTS}/{object_name(blob)}"
+
+
+def _admit(share: Share, origin: str, blob: str) -> None:
+    with share.path(origin).open("rb") as file, Landing(Path(_object(share, blob))) as landing:
+        while data := file.read(PART):
+            landing.write(data)
+        try:
+            landing.commit(blob, object_mode(blob), ANYTHING, share.state / "hashes")
+        except Refused as error:
+            raise Refused(f"{origin}: {error}") from None
+
+
+def _previous(share: Share, name: str, latest: dict[str, str]) -> str | None:
+    """The likeliest old version of a file: the last one stored under its name, else the share's own dataset's."""
+    path = f"{OBJECTS}/{object_name(latest[name])}" if name in latest else f"datasets/{name}"
+    return path if os.path.isfile(f"{share.root}/{path}") else None
+
+
+def _link_up(share: Share, folder: Path, blobs: dict[str, str]) -> None:
+    draft = share.root / UPLOADS / unique()
+    draft.mkdir(parents=True)
+    try:
+        for parent in {os.path.dirname(name) for name in blobs}:
+            inside(draft, parent).mkdir(parents=True, exist_ok=True)
+        for name, blob in blobs.items():
+            try:
+                os.link(_object(share, blob), f"{draft}/{name}")
+            except OSError:  # no hard links here, or too many to this file
+                shutil.copy(_object(share, blob), inside(draft, name))
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        draft.rename(folder)
+    except OSError:
+        shutil.rmtree(draft)
+        if not folder.is_dir():  # else another client made the same tree first
+            raise
 
 
 @operation
-def build_trees(request: Request, trees: dict[str, dict[str, Any]], dry_run: bool = False) -> list[str]:
-    """Make each tree whose files are all at hand; returns the blobs that the others lack.
+def manifest(request: Request, path: str) -> Manifest:
+    return scan(request.share.path(path), request.share.state / "hashes", follow=True)
+
+
+@operation
+def absent_trees(request: Request, paths: list[str]) -> list[str]:
+    return [path for path in paths if not request.share.path(path).is_dir()]
+
+
+@operation
+def build_trees(request: Request, trees: dict[str, dict[str, Any]], dry_run: bool = False) -> dict[str, str | None]:
+    """Make each tree whose files are all at hand. Returns the blobs that the others lack, each with an old version.
 
     `trees` maps a folder on the share to its files, each as `[blob, its path on the share or None]`.
     """
-    share, missing = request.share, set()
+    share, missing, large = request.share, {}, {}
+    latest = read_object(share.root / LATEST).get("files", {})
     for path, files in trees.items():
-        folder = share.path(path)
-        if folder.is_dir():
+        absent = {name: file for name, file in files.items() if not os.path.exists(_object(share, file[0]))}
+        lacking = {blob: _previous(share, name, latest) for name, (blob, origin) in absent.items() if origin is None}
+        missing.update(lacking)
+        if lacking or dry_run or share.path(path).is_dir():
             continue
-        absent = {blob: origin for blob, origin in files.values() if not _blob(share, blob).exists()}
-        lacking = {blob for blob, origin in absent.items() if origin is None}
-        missing |= lacking
-        if lacking or dry_run:
-            continue
-        for blob, origin in absent.items():
-            _admit(share, Path(shutil.copyfile(share.path(origin), _upload(share, unique()))), blob)
-        draft = _upload(share, unique())
-        draft.mkdir()
-        for name, (blob, _) in files.items():
-            target = inside(draft, name)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            link_over(_blob(share, blob), target)
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.rename(folder)
-        except OSError:
-            shutil.rmtree(draft)
-            if not folder.is_dir():  # else another client made the same tree first
-                raise
-    return sorted(missing)
-
-
-@operation
-def put_blobs(request: Request, sizes: list[tuple[str, int]]) -> None:
-    """Several small files, back to back in the request's bytes."""
-    start = 0
-    for name, size in sizes:
-        upload = _upload(request.share, unique())
-        upload.write_bytes(request.blob[start : start + size])
-        _admit(request.share, upload, name)
-        start += size
-
-
-@operation
-def put_part(request: Request, token: str, offset: int) -> None:
-    """A piece of a large file. Pieces may arrive in any order."""
-    with open(os.open(_upload(request.share, token), os.O_WRONLY | os.O_CREAT, 0o666), "wb") as file:
-        file.seek(offset)
-        file.write(request.blob)
-
-
-@operation
-def admit_upload(request: Request, token: str, name: str) -> None:
-    _admit(request.share, _upload(request.share, token), name)
+        for blob, origin in dict(absent.values()).items():
+            _admit(share, origin, blob)
+        blobs = {name: blob for name, (blob, _) in files.items()}
+        _link_up(share, share.path(path), blobs)
+        large.update({name: blob for name, blob in blobs.items() if os.path.getsize(_object(share, blob)) >= DIFF_FROM})
+    if large.items() - latest.items():
+        write_json(share.root / LATEST, {"format": FORMAT, "files": {**latest, **large}})
+    return missing

@@ -1,0 +1,113 @@
+"""Finds the blocks of a file on the share in a file here, at any offset, and turns the finds into a recipe.
+
+One search serves both directions: to send, the blocks are the old version's; to fetch, the new one's.
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..agent.blocks import BLOCK, HEAD, Damaged, Step, strong
+
+ADLER = 65521
+TRIES = 32  # strong hashes per window: sparse data can match the weak one at every offset
+LEAP = 32  # blocks
+
+
+class Signature:
+    def __init__(self, data: bytes) -> None:
+        if len(data) < HEAD.size:
+            raise Damaged
+        self.size, self.length, sha256 = HEAD.unpack_from(data)
+        if not self.length or len(data) != HEAD.size + self.size // self.length * BLOCK.size:
+            raise Damaged
+        self.sha256: str = sha256.hex()
+        blocks = list(BLOCK.iter_unpack(data[HEAD.size :]))
+        self.weak = np.unique(np.array([weak for weak, _ in blocks], np.int64))
+        self.strong: list[bytes] = [digest for _, digest in blocks]
+
+
+def rolling_adler(data: bytes, length: int) -> np.ndarray:
+    """`zlib.adler32` of the `length` bytes at each offset."""
+    sums = np.zeros(len(data) + 1, np.int64)
+    np.cumsum(np.frombuffer(data, np.uint8), dtype=np.int64, out=sums[1:])
+    twice = np.cumsum(sums)
+    low = 1 + sums[length:] - sums[:-length]
+    high = length + twice[length:] - twice[:-length] - length * sums[:-length]
+    return (high % ADLER) << 16 | low % ADLER
+
+
+def search(path: Path, signature: Signature) -> Iterator[tuple[int, bytes]]:
+    """The offset and strong hash of blocks that the file holds, in order and without overlap.
+
+    The next block mostly follows the last. Where it does not, a window of one block's offsets covers every alignment.
+    In a long stretch of new bytes the windows grow sparse, and a find is followed backwards to its start.
+    """
+    length, known = signature.length, set(signature.strong)
+    likely = np.zeros(1 << 20, bool)
+    likely[signature.weak % len(likely)] = True
+
+    def match(offset: int) -> bytes | None:
+        digest = strong(os.pread(file.fileno(), length, offset))
+        return digest if digest in known else None
+
+    def in_window(start: int) -> int | None:
+        data = os.pread(file.fileno(), 2 * length - 1, start)
+        if len(data) < length:
+            return None
+        weak = rolling_adler(data, length)
+        offsets = np.flatnonzero(likely[weak & len(likely) - 1])
+        nearest = np.searchsorted(signature.weak, weak[offsets]).clip(max=len(signature.weak) - 1)
+        offsets = offsets[signature.weak[nearest] == weak[offsets]]
+        return next((start + offset for offset in offsets[:TRIES].tolist() if match(start + offset)), None)
+
+    with path.open("rb") as file:
+        size, position, covered = os.fstat(file.fileno()).st_size, 0, 0
+        while known and position + length <= size:
+            if digest := match(position):
+                yield position, digest
+                position = covered = position + length
+            elif (found := in_window(position)) is not None:
+                while found - length >= covered and match(found - length):
+                    found -= length
+                position = found
+            else:
+                position += length * min(LEAP, 1 + (position - covered) // (8 * length))
+
+
+def _add(recipe: list[Step], offset: int | None, length: int) -> None:
+    if not length:
+        return
+    if recipe and offset == (None if (last := recipe[-1][0]) is None else last + recipe[-1][1]):
+        offset, length = recipe[-1][0], recipe.pop()[1] + length
+    recipe.append((offset, length))
+
+
+def recipe_to_send(new: Path, size: int, old: Signature) -> list[Step]:
+    """How to make the file here, of `size` bytes, from the one on the share."""
+    numbers = {digest: number for number, digest in reversed(list(enumerate(old.strong)))}
+    recipe: list[Step] = []
+    covered, number = 0, -1
+    for offset, digest in search(new, old):
+        if offset + old.length > size:
+            break
+        number = number + 1 if old.strong[number + 1 : number + 2] == [digest] else numbers[digest]
+        _add(recipe, None, offset - covered)
+        _add(recipe, number * old.length, old.length)
+        covered = offset + old.length
+    _add(recipe, None, size - covered)
+    return recipe
+
+
+def recipe_to_fetch(old: Path | None, new: Signature) -> list[Step]:
+    """How to make the file on the share from the one here."""
+    offsets = {digest: offset for offset, digest in search(old, new)} if old else {}
+    recipe: list[Step] = []
+    for digest in new.strong:
+        _add(recipe, offsets.get(digest), new.length)
+    _add(recipe, None, new.size % new.length)
+    return recipe
