@@ -34,7 +34,9 @@ class Verdict:
 
 async def shuffle_check(trials: Trials, experiment: str, progress: Progress) -> Verdict:
     if (labels := await trials.labels()) is None:
-        return Verdict("not applicable", "the dataset keeps no labels apart from the graph")
+        return Verdict(
+            "not applicable", "the dataset keeps no labels apart from the graph, in a form that the SDK reads"
+        )
     real = await trials.scored(experiment)
     if (places := locate(labels, real)) is None:
         return Verdict(

@@ -60,8 +60,9 @@ def _text(node: ast.AST | None) -> str:
 def _assigned(statements: list[ast.AST] | list[ast.stmt]) -> Iterator[tuple[str, ast.expr]]:
     for node in statements:
         if isinstance(node, ast.Assign | ast.AnnAssign | ast.NamedExpr) and node.value:
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            yield from ((target.id, node.value) for target in targets if isinstance(target, ast.Name))
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                pairs = zip(getattr(target, "elts", []), getattr(node.value, "elts", []), strict=False)  # a, b = c, d
+                yield from ((to.id, value) for to, value in [(target, node.value), *pairs] if isinstance(to, ast.Name))
 
 
 def _saving(subject: Subject) -> Iterator[Finding]:
