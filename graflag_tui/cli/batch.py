@@ -6,7 +6,6 @@ import asyncio
 import shlex
 import shutil
 from argparse import Namespace
-from collections import defaultdict
 from pathlib import Path
 
 from ..core import sweeps, wording, workspace
@@ -96,35 +95,9 @@ async def _dry_run(session: Session, plan: Plan, as_json: bool) -> int:
         work = {"send": list(map(str, todo.send)), "fetch": todo.fetch, "build": todo.build}
         show_json({"sweep": plan.name, "runs": runs, "left_out": left_out, **work})
         return 0
-    cells = defaultdict(list)
-    for ready in dry.preparation.runs:
-        run = ready.run
-        key = (
-            run.method.name,
-            run.dataset.name,
-            wording.settings(dict(run.params)),
-            "GPU" if ready.resources.gpu else "CPU",
-        )
-        cells[key].append(standing.get(ready.identity))
     show_table(
         ("METHOD", "DATASET", "PARAMETERS", "DEVICE", "TO RUN", "ALREADY"),
-        ((*key, found.count(None), wording.tally(filter(None, found))) for key, found in cells.items()),
+        ((*key, found.count(None), wording.tally(filter(None, found))) for key, found in dry.cells().items()),
     )
-    total = len(dry.preparation.runs)
-    lines = [*sweeps.left_out(dry.expansion), *dry.preparation.notes]
-    if todo.send:
-        size = wording.size(sum(path.stat().st_size for path in todo.send))
-        lines.append(f"would send {wording.count(len(todo.send), 'file')}, {size}")
-    lines += [
-        f"would {verb} {', '.join(names)}" for verb, names in (("fetch", todo.fetch), ("build", todo.build)) if names
-    ]
-    show(
-        "\n".join(
-            [
-                "",
-                *lines,
-                f"would run {total - len(standing):,} of {wording.count(total, 'run')} on {session.link.label}",
-            ]
-        )
-    )
+    show("\n".join(["", *dry.remarks(session.link.label)]))
     return 0

@@ -11,11 +11,13 @@ from graflag_remote.agent.datasets import is_data
 from graflag_remote.agent.files import walk
 
 from .catalogue import Catalogue
+from .entry import Entry
 from .errors import UsageError
 from .freeze import Freezer
 from .progress import Progress
 from .session import Session
 from .staging import Stager
+from .text import read_text
 
 
 def _basics(catalogue: Catalogue, kind: str, name: str) -> dict[str, Any]:
@@ -77,3 +79,16 @@ async def datasets(session: Session, catalogue: Catalogue) -> list[dict[str, Any
         }
 
     return list(await asyncio.gather(*map(describe, catalogue.names("datasets"))))
+
+
+async def fetch(session: Session, name: str, progress: Progress) -> None:
+    """Put a dataset on the share now, as its first run would."""
+    catalogue = await session.catalogue()
+    await Stager(session, catalogue, Freezer(session, catalogue), progress).stage(catalogue.dataset(name))
+
+
+async def readme(session: Session, entry: Entry) -> str:
+    """Empty if there is none."""
+    if isinstance(entry.folder, Path):
+        return read_text(entry.folder / "README.md") if (entry.folder / "README.md").is_file() else ""
+    return "".join((await session.link.call("read_texts", paths=[f"{entry.folder}/README.md"])).values())

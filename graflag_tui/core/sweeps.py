@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from graflag_stats.metrics import resolve_metric
 
+from . import wording
 from .errors import UsageError, nearest
 from .evaluation import evaluate_pending
 from .expand import Expansion, expand
@@ -27,6 +28,26 @@ class DryRun:
     expansion: Expansion
     preparation: Preparation
     preview: Preview
+
+    def cells(self) -> dict[tuple[str, str, str, str], list[str | None]]:
+        """By method, dataset, parameters and device: each seed's status, or None where it would be run."""
+        cells: dict[tuple[str, str, str, str], list[str | None]] = {}
+        for ready in self.preparation.runs:
+            run, device = ready.run, "GPU" if ready.resources.gpu else "CPU"
+            key = (run.method.name, run.dataset.name, wording.settings(dict(run.params)), device)
+            cells.setdefault(key, []).append(self.preview.standing.get(ready.identity))
+        return cells
+
+    def remarks(self, place: str) -> list[str]:
+        """What would be left out, sent, fetched and built, and last how much would be run."""
+        todo, total = self.preview, len(self.preparation.runs)
+        lines = [*left_out(self.expansion), *self.preparation.notes]
+        if todo.send:
+            size = wording.size(sum(path.stat().st_size for path in todo.send))
+            lines.append(f"would send {wording.count(len(todo.send), 'file')}, {size}")
+        work = (("fetch", todo.fetch), ("build", todo.build))
+        lines += [f"would {verb} {', '.join(names)}" for verb, names in work if names]
+        return [*lines, f"would run {total - len(todo.standing):,} of {wording.count(total, 'run')} on {place}"]
 
 
 async def _prepare(session: Session, plan: Plan, progress: Progress, dry: bool) -> tuple[Expansion, Preparation]:
