@@ -18,6 +18,7 @@ from .files import write_json
 
 FORMAT = 1
 FINAL = ("completed", "failed", "stopped")
+RESERVE = 8192
 LOG = "method_output.txt"
 READINGS = "resources.csv"
 LOG_HEADER = b"=== METHOD OUTPUT ===\n"
@@ -67,6 +68,7 @@ class Experiment:
         self.build_log = folder / "build.log"
         self.stop_request = folder / ".stop"
         self.outcome = folder / ".outcome"
+        self.reserve = folder / ".reserve"  # space set aside, so that the run can be ended on a full disk
         self.attempts = folder / ".attempts"
 
     def attempt_folder(self, attempt: str) -> Path:
@@ -81,6 +83,7 @@ class Experiment:
 
     def conclude(self, document: dict[str, Any]) -> bool:
         """End the run with this status. False if someone else ended it first."""
+        self.reserve.unlink(missing_ok=True)
         proposal = self.folder / f".outcome-{unique()}"
         write_json(proposal, document)
         with contextlib.suppress(FileExistsError):
@@ -103,5 +106,5 @@ class Experiment:
             shutil.rmtree(source.parent, ignore_errors=True)
             with contextlib.suppress(OSError):  # lost attempts stay, with their logs
                 self.attempts.rmdir()
-        write_json(self.status, outcome)
+        link_over(self.outcome, self.status)
         return True

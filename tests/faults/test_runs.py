@@ -55,13 +55,24 @@ def small_share():
         subprocess.run(["umount", "--lazy", small], check=True)
 
 
-def test_a_run_that_fills_the_disk_says_so_and_its_pack_goes_on(lab, small_share):
+def test_a_run_that_finds_the_disk_full_says_so_and_its_pack_goes_on(lab, small_share):
     small_share(lab)
-    lab.method("probe", _DO="given['seed'] or open(os.environ['EXP'] + 'checkpoint', 'wb').write(bytes(2**23))")
+    flood = "import tempfile; given['seed'] or tempfile.TemporaryFile(dir=os.environ['EXP']).write(bytes(2**23))"
+    lab.method("probe", _DO=flood)
     lab.plan(seeds=3, more=one_slot(lab))
     full, *rest = lab.batch(code=1)
-    assert "disk is full" in full["reason"] and "probe starts" in lab.read(full, "method_output.txt")
-    assert all(run["status"] == "completed" or "space" in run["reason"] for run in rest)
+    assert "No space left" in full["reason"] and "probe starts" in lab.read(full, "method_output.txt")
+    assert [run["status"] for run in rest] == ["completed"] * 2
+
+
+def test_a_disk_that_stays_full_still_gives_each_run_a_status(lab, small_share):
+    small_share(lab)
+    hog = "while True:\n    try: os.write(hog, bytes(4096))\n    except OSError: sys.exit(1)"
+    lab.method("probe", f"import os, sys\nhog = os.open(os.environ['EXP'] + 'hog', os.O_CREAT | os.O_WRONLY)\n{hog}")
+    lab.plan(seeds=6, more=one_slot(lab))
+    runs = lab.batch(code=1)
+    assert [run["status"] for run in runs] == ["failed"] * 6 and "disk is full" in runs[0]["reason"]
+    assert all("disk is full" in run["reason"] or "No space left" in run["reason"] for run in runs)
 
 
 def test_editing_during_a_sweep_changes_none_of_its_runs(anywhere):

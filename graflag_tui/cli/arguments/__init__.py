@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import os
+import sys
 from collections.abc import Callable
 
 from ... import __version__
@@ -27,6 +29,7 @@ def _where(parser: argparse.ArgumentParser, default: object) -> None:
 
 def build_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
+        prog="graflag" if os.path.basename(sys.argv[0]) == "graflag" else "graflag-tui",
         description="Benchmark graph anomaly detection. With no verb and no --batch, opens the terminal UI.",
         epilog=EXIT_CODES,
     )

@@ -16,8 +16,6 @@ from . import launch
 from .execute import Execution, Job, Termination, as_flags, seal
 from .provenance import describe
 
-RESERVE = 64 * 1024  # bytes set aside so that a run which fills the disk can still say so
-
 
 def attempt(pack: dict[str, Any], run: dict[str, Any], termination: Termination) -> dict[str, Any] | None:
     """The final status of the run, or None if the pack was told to end first and the run is left for a retry."""
@@ -25,8 +23,6 @@ def attempt(pack: dict[str, Any], run: dict[str, Any], termination: Termination)
     identifier = unique()
     folder = experiment.attempt_folder(identifier)
     folder.mkdir(parents=True)
-    reserve = folder.parent / "reserve"
-    reserve.write_bytes(bytes(RESERVE))
     about = {"method_name": run["method"], "attempt": identifier, "node": socket.gethostname(), "started": now()}
 
     def unwanted() -> str | None:
@@ -43,7 +39,6 @@ def attempt(pack: dict[str, Any], run: dict[str, Any], termination: Termination)
                     link_over(folder / name, experiment.folder / name)
             experiment.announce("running", **about)
         fields = execution.wait(unwanted)
-    reserve.unlink()
     if termination.reason and fields["status"] != "completed" and not experiment.stop_request.exists():
         return None
     if fields["status"] == "completed":

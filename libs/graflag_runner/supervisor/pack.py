@@ -93,7 +93,8 @@ def _settle(pack: dict[str, Any], run: dict[str, Any], streak: Streak, terminati
         if failure is None:
             outcome = attempt(pack, run, termination)
             if outcome:
-                streak.note(outcome)
+                with contextlib.suppress(OSError):
+                    streak.note(outcome)
             return outcome is not None
     except OSError as error:
         if not experiment.folder.exists():

@@ -4,12 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import shutil
 from collections import defaultdict
 from pathlib import Path
 from typing import IO, Any, Iterator
 
-from graflag_runner.experiment import FINAL, FORMAT, Experiment, link_over, read_object, status_document, unique
+from graflag_runner.experiment import (
+    FINAL,
+    FORMAT,
+    RESERVE,
+    Experiment,
+    link_over,
+    read_object,
+    status_document,
+    unique,
+)
 from graflag_runner.files import write_json
 
 from .index import index_of
@@ -81,6 +91,7 @@ def create(request: Request, submission: str, sweep: dict[str, Any], runs: list[
 def _create_experiment(share: Share, stem: str, config: dict[str, Any], numbers: Iterator[int]) -> str:
     draft = Experiment(share.experiments / f".new-{unique()}")
     draft.folder.mkdir()
+    draft.reserve.write_bytes(os.urandom(RESERVE))
     write_json(draft.status, status_document("queued", method_name=config["method_name"]))
     while True:
         number = next(numbers)
