@@ -1,0 +1,23 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN = $(abspath $(VENV))/bin
+
+.PHONY: demo test lint
+
+# A multi-seed sweep on generated graphs: no Docker, SSH or download of data.
+demo: $(VENV)/.installed
+	test -f .cache/demo/plan.toml || "$(BIN)/graflag-tui" init .cache/demo
+	cd .cache/demo && "$(BIN)/graflag-tui" --local --share share --batch plan.toml
+
+test: $(VENV)/.installed
+	"$(BIN)/python" -m pytest $(ARGS)
+
+lint: $(VENV)/.installed
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/mypy"
+
+$(VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv "$(VENV)"
+	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch "$@"
