@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from argparse import Namespace
 from collections import Counter
 from pathlib import Path
@@ -24,7 +25,9 @@ async def sync(args: Namespace) -> int:
         if getattr(args, other):
             raise UsageError(f"--watch cannot be combined with --{other.replace('_', '-')}")
     scope, paths = Scope.at(Path(args.path), args.lib), args.paths or None
+    scanning = asyncio.get_running_loop().run_in_executor(None, dict if paths else scope.scan)  # while the link opens
     async with connect(args) as session:
+        await scanning
         if args.diff:
             named = [scope.on_share(path) for path in args.paths]
             for difference in await syncing.status(session, scope):

@@ -12,6 +12,7 @@ import platformdirs
 
 from graflag_remote.agent.landing import KINDS
 from graflag_remote.agent.ledger import is_syncable
+from graflag_remote.agent.scan import Manifest
 from graflag_remote.sync.compare import Folder
 from graflag_runner.experiment import unique
 from graflag_runner.files import write_atomic
@@ -73,6 +74,9 @@ class Scope:
         found = {f"{kind}/{path.name}" for kind in KINDS for path in (self.root / kind).glob("*") if path.is_dir()}
         found |= {"/".join(path.split("/")[:2]) for path in paths}
         return [_folder(path, self.root / path) for path in sorted(found) if is_syncable(path)]
+
+    def scan(self) -> dict[str, Manifest]:
+        return {folder.path: folder.scan() for folder in self.folders()}
 
     def on_share(self, given: str) -> str:
         """A path that is relative to the root, or to the share already."""

@@ -186,7 +186,7 @@ async def watch(
         began = time.monotonic()
         pause = 1.0
         try:
-            seen = await asyncio.to_thread(lambda: {folder.path: folder.scan() for folder in scope.folders()})
+            seen = await asyncio.to_thread(scope.scan)
             pause = max(0.2, 10 * min(time.monotonic() - began, 0.5))
             if seen != pushed:
                 yield await push(session, paths, progress=progress, scope=scope)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import struct
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import IO, Callable, Iterable, Iterator, Optional, Sequence, Tuple
 
@@ -12,29 +14,38 @@ from .request import Refused
 
 PART = 1 << 20
 DIFF_FROM = 1 << 15  # a smaller file is sent sooner than it is compared
-HEAD = struct.Struct("<QI32s")  # the file's size, the block size, and the file's sha256 if it was asked for
+HEAD = struct.Struct("<QII32s")  # the file's size and mode, the block size, the file's sha256
 BLOCK = struct.Struct("<I12s")  # Adler-32, which can be rolled along a file, and the strong hash
 
 Range = Tuple[int, int]  # offset, length
 Step = Tuple[Optional[int], int]  # an offset in the old version, or None for new bytes; length
 
 
-def strong(block: bytes) -> bytes:
+def strong(block: bytes | memoryview) -> bytes:
     return hashlib.sha256(block).digest()[:12]
 
 
-def signature(file: IO[bytes], size: int, whole: bool = False) -> bytes:
-    """`HEAD`, then a `BLOCK` for each full block. A block is about twice the square root of `size`."""
+def signature(file: IO[bytes], info: os.stat_result, sha256: str | None = None) -> bytes:
+    """`HEAD`, then a `BLOCK` for each full block, of about twice the root of the size. What is appended is left out."""
+    size = info.st_size
     length = 1 << max(10, size.bit_length() // 2 + 1)
-    digest, blocks, seen = hashlib.sha256(), [], 0
-    while block := file.read(length):
-        seen += len(block)
-        if whole:
-            digest.update(block)
-        if len(block) < length:
-            break
-        blocks.append(BLOCK.pack(zlib.adler32(block), strong(block)))
-    return HEAD.pack(seen, length, digest.digest()) + b"".join(blocks)
+    span = max(PART, length)
+
+    def read(start: int) -> bytes:
+        if len(data := os.pread(file.fileno(), min(span, size - start), start)) < min(span, size - start):
+            raise Damaged
+        return data
+
+    def describe(start: int) -> bytes:
+        data = memoryview(read(start))
+        blocks = [data[at : at + length] for at in range(0, len(data) - length + 1, length)]
+        return b"".join(BLOCK.pack(zlib.adler32(block), strong(block)) for block in blocks)
+
+    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+        described, digest = pool.map(describe, range(0, size, span)), hashlib.sha256()
+        for start in () if sha256 else range(0, size, span):
+            digest.update(read(start))
+        return HEAD.pack(size, info.st_mode, length, bytes.fromhex(sha256 or digest.hexdigest())) + b"".join(described)
 
 
 def read_ranges(path: Path, ranges: Iterable[Range]) -> bytes:

@@ -47,22 +47,42 @@ def walk(folder: Path, skip: Sequence[str] = LITTER) -> Iterator[tuple[str, Path
     return ((name, Path(entry)) for name, entry in entries(folder, skip) if os.path.isfile(entry))
 
 
+def stamp_of(info: os.stat_result) -> list[int]:
+    return [info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino]
+
+
+def is_settled(info: os.stat_result) -> bool:
+    """An edit within one tick of the file system's clock would leave the stamp as it is."""
+    return time.time_ns() - info.st_ctime_ns > (10**8 if info.st_ctime_ns % 10**9 else 2 * 10**9)
+
+
+def _note(path: Path, cache: Path) -> Path:
+    return cache / hashlib.sha256(os.fsencode(os.path.realpath(path))).hexdigest()[:32]
+
+
+def recall_hash(path: Path, info: os.stat_result, cache: Path) -> str | None:
+    known = read_object(_note(path, cache)) if info.st_size >= CACHE_FROM else {}
+    return known["sha256"] if known.get("stamp") == stamp_of(info) else None
+
+
+def keep_hash(path: Path, info: os.stat_result, cache: Path, sha256: str) -> None:
+    if info.st_size >= CACHE_FROM:
+        with contextlib.suppress(OSError):
+            cache.mkdir(parents=True, exist_ok=True)
+            write_json(_note(path, cache), {"stamp": stamp_of(info), "sha256": sha256})
+
+
 def file_hash(path: Path, cache: Path) -> str:
     """The sha256 of a file. That of a large one is kept under `cache` for as long as the file is untouched."""
     info = path.stat()
-    stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino]
-    note = cache / hashlib.sha256(os.fsencode(path)).hexdigest()[:32]
-    if info.st_size >= CACHE_FROM and (known := read_object(note)).get("stamp") == stamp:
-        return known["sha256"]
-    settled = time.time() - info.st_ctime > 2  # an edit within the clock's tick would leave the stamp as it is
-    digest = hashlib.sha256()
+    if known := recall_hash(path, info, cache):
+        return known
+    settled, digest = is_settled(info), hashlib.sha256()
     with path.open("rb") as file:
         while chunk := file.read(CHUNK):
             digest.update(chunk)
-    if info.st_size >= CACHE_FROM and settled:
-        with contextlib.suppress(OSError):
-            cache.mkdir(parents=True, exist_ok=True)
-            write_json(note, {"stamp": stamp, "sha256": digest.hexdigest()})
+    if settled:
+        keep_hash(path, info, cache, digest.hexdigest())
     return digest.hexdigest()
 
 

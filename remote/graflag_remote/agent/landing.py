@@ -6,17 +6,21 @@ import contextlib
 import hashlib
 import os
 import time
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path, PurePosixPath
 
 from graflag_runner.experiment import unique
 
 from .blocks import Damaged
+from .files import CACHE_FROM, keep_hash
 from .request import Refused, Share, inside
 from .scan import FOLDER, blob_at
 
 KINDS = ("methods", "images", "libs", "datasets")
 DRAFT = ".dl-sync-"
 ANYTHING = "*"  # in place of the blob that a file may replace
+
+_hashers = ThreadPoolExecutor(4)
 
 
 def confined(root: Path, name: str) -> Path:
@@ -56,6 +60,7 @@ class Landing:
 
     def __init__(self, target: Path) -> None:
         self._target, self._digest = target, hashlib.sha256()
+        self._hashing: Future | None = None
         self.folder = next(folder for folder in target.parents if folder.is_dir())
         self._draft = f"{self.folder}/{DRAFT}{unique()}"
         self._file = open(os.open(self._draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb")  # noqa: SIM115
@@ -69,10 +74,16 @@ class Landing:
         self._file.close()
 
     def write(self, data: bytes) -> None:
-        self._digest.update(data)
+        if self._hashing:
+            self._hashing.result()
+        if len(data) < CACHE_FROM:
+            self._digest.update(data)
+        else:  # while this piece is written and the next is read
+            self._hashing = _hashers.submit(self._digest.update, data)
         self._file.write(data)
 
     def commit(self, blob: str, mode: int, replaces: str | None, cache: Path, follow: bool = False) -> None:
+        self.write(b"")
         self._file.close()
         if self._digest.hexdigest() != blob[:64]:
             raise Damaged
@@ -87,4 +98,11 @@ class Landing:
         os.chmod(self._draft, mode & 0o777)
         if self.folder != self._target.parent:
             self._target.parent.mkdir(parents=True, exist_ok=True)
+        # With a time in the past, any edit shows in the stamp, however soon it comes; so the hash can be kept now.
+        past = int(time.time()) // 2 * 2 - 2
+        draft = os.stat(self._draft)
+        if large := draft.st_size >= CACHE_FROM:
+            os.utime(self._draft, (past, past))
         os.replace(self._draft, self._target)
+        if large and ((info := self._target.stat()).st_mtime, info.st_ino) == (past, draft.st_ino):
+            keep_hash(self._target, info, cache, blob[:64])

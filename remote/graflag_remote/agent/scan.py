@@ -10,7 +10,6 @@ import hashlib
 import json
 import os
 import stat
-import time
 import zlib
 from pathlib import Path
 from typing import Any, Dict, Sequence
@@ -18,7 +17,7 @@ from typing import Any, Dict, Sequence
 from graflag_runner.experiment import FORMAT, read_object
 from graflag_runner.files import write_atomic
 
-from .files import LITTER, entries, identify
+from .files import LITTER, entries, identify, is_settled, stamp_of
 
 Manifest = Dict[str, str]  # relative path -> blob
 LINK = "link"  # in place of a blob: a link that is not followed, or anything else that is no regular file
@@ -43,7 +42,7 @@ def scan(folder: Path, cache: Path, follow: bool = False, skip: Sequence[str] = 
     """Empty if there is no such folder."""
     note = cache / f"folder-{digest({str(folder): repr((follow, skip))})}"
     known = _known.get(note) or read_object(note).get("files", {})
-    manifest, settled, began = {}, {}, time.time_ns()
+    manifest, settled = {}, {}
     for name, entry in entries(folder, skip, follow) if folder.is_dir() else ():
         try:
             info = entry.stat(follow_symlinks=follow)
@@ -51,13 +50,14 @@ def scan(folder: Path, cache: Path, follow: bool = False, skip: Sequence[str] = 
             if entry.is_symlink():
                 manifest[name] = LINK
             continue
-        stamp = [info.st_size, info.st_mtime_ns, info.st_ctime_ns, info.st_ino]
+        stamp = stamp_of(info)
         if (record := known.get(name)) and record[0] == stamp:
             manifest[name], settled[name] = record[1], record
-        elif blob := blob_at(folder / name, cache, follow):
+            continue
+        lasting = is_settled(info)
+        if blob := blob_at(folder / name, cache, follow):
             manifest[name] = blob
-            # An edit within one tick of the file system's clock would leave the stamp as it is.
-            if began - info.st_ctime_ns > (10**8 if info.st_ctime_ns % 10**9 else 2 * 10**9):
+            if lasting:
                 settled[name] = [stamp, blob]
     if settled != known:
         with contextlib.suppress(OSError):

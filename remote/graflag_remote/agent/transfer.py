@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
+import json
 import os
 import stat
 import threading
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from .blocks import DIFF_FROM, Assembler, Range, Step, pack, read_ranges, signature, unpack
+from .files import recall_hash
 from .landing import DRAFT, Landing, clear_drafts, explain, on_share
 from .ledger import changing
 from .request import Refused, Request, operation
@@ -52,11 +54,11 @@ def contents(request: Request, path: str) -> Manifest | str | None:
 
 
 @operation
-def block_hashes(request: Request, path: str, whole: bool = False) -> bytes:
-    with _regular(request, path).open("rb") as file:
+def block_hashes(request: Request, path: str) -> bytes:
+    place = _regular(request, path)
+    with place.open("rb") as file:
         info = os.fstat(file.fileno())
-        request.emit(info.st_mode)
-        return signature(file, info.st_size, whole)
+        return signature(file, info, recall_hash(place, info, request.share.state / "hashes"))
 
 
 @operation
@@ -135,7 +137,10 @@ def put_part(request: Request, token: str, number: int) -> None:
 
 @operation
 def get_files(request: Request, paths: list[str], compress: bool) -> bytes:
-    """The small ones, back to back. Emits for each path `[sha256, mode, size]`, None if it is large, or a problem."""
+    """A line of JSON, then the small files back to back.
+
+    The line has for each path `[sha256, mode, size]`, None if the file is large, or what is wrong with it.
+    """
     described: list[Any] = []
     pieces = []
     for path in paths:
@@ -149,8 +154,7 @@ def get_files(request: Request, paths: list[str], compress: bool) -> bytes:
             described.append([hashlib.sha256(pieces[-1]).hexdigest(), info.st_mode, len(pieces[-1])])
         except (Refused, OSError) as error:
             described.append(explain(error))
-    request.emit(described)
-    return pack(b"".join(pieces), compress)
+    return pack(b"".join([json.dumps(described).encode(), b"\n", *pieces]), compress)
 
 
 @operation

@@ -22,7 +22,7 @@ class Signature:
     def __init__(self, data: bytes) -> None:
         if len(data) < HEAD.size:
             raise Damaged
-        self.size, self.length, sha256 = HEAD.unpack_from(data)
+        self.size, self.mode, self.length, sha256 = HEAD.unpack_from(data)
         if not self.length or len(data) != HEAD.size + self.size // self.length * BLOCK.size:
             raise Damaged
         self.sha256: str = sha256.hex()

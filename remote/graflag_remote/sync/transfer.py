@@ -5,6 +5,8 @@ from __future__ import annotations
 import asyncio
 import collections
 import contextlib
+import importlib
+import json
 import posixpath
 import stat
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
@@ -182,29 +184,32 @@ class Transfer:
                 if isinstance(outcome, Exception):
                     raise outcome
 
+    async def _signature(self, path: str) -> tuple[Any, Any]:
+        """With the module that searches. That needs numpy, which loads while the agent hashes, and never for less."""
+        hashes, delta = await asyncio.gather(
+            self._link.call("block_hashes", path=path),
+            asyncio.to_thread(importlib.import_module, ".delta", __package__),
+        )
+        return delta.Signature(hashes), delta
+
     async def _plan(self, file: Outgoing, size: int) -> tuple[str | None, list[Step]]:
         """The old version and a recipe on it; the whole file if there is none that can be read."""
         if file.old:
             with contextlib.suppress(RemoteError):
-                hashes, delta = await asyncio.gather(self._link.call("block_hashes", path=file.old), _delta())
-                return file.old, await asyncio.to_thread(delta.recipe_to_send, file.file, size, delta.Signature(hashes))
+                old, delta = await self._signature(file.old)
+                return file.old, await asyncio.to_thread(delta.recipe_to_send, file.file, size, old)
         return None, [(None, size)]
 
     async def _fetch_batch(
         self, root: Path, batch: Sequence[Incoming], arrived: dict[str, str], large: list[Incoming]
     ) -> None:
-        described: list[Any] = []
-        packed = await self._link.call(
-            "get_files",
-            on_event=lambda files, _: described.extend(files),
-            paths=[file.path for file in batch],
-            compress=self._compress,
-        )
+        packed = await self._link.call("get_files", paths=[file.path for file in batch], compress=self._compress)
         self.moved += len(packed)
 
         def write() -> None:
-            data, end = unpack(packed), 0
-            for file, found in zip(batch, described, strict=True):
+            described, _, data = unpack(packed).partition(b"\n")
+            end = 0
+            for file, found in zip(batch, json.loads(described), strict=True):
                 if found is None:
                     large.append(file)
                 elif isinstance(found, str):
@@ -219,7 +224,6 @@ class Transfer:
         await asyncio.to_thread(write)
 
     async def _fetch_large(self, root: Path, file: Incoming, arrived: dict[str, str]) -> None:
-        modes: list[int] = []
         done = 0
 
         async def take(packed: bytes) -> None:
@@ -231,11 +235,8 @@ class Transfer:
 
         with self._trying(file.path), contextlib.ExitStack() as stack:
             target = confined(root, file.name)
-            hashing = self._link.call(
-                "block_hashes", on_event=lambda mode, _: modes.append(mode), path=file.path, whole=True
-            )
-            hashes, delta = await asyncio.gather(hashing, _delta())
-            new, old = delta.Signature(hashes), target if target.is_file() else None
+            new, delta = await self._signature(file.path)
+            old = target if target.is_file() else None
             recipe = await asyncio.to_thread(delta.recipe_to_fetch, old, new)
             total = sum(length for offset, length in recipe if offset is None)
             landing = stack.enter_context(Landing(target))
@@ -244,18 +245,10 @@ class Transfer:
             asking = {"path": file.path, "compress": self._compress}
             await overlap((self._link.call("get_part", ranges=part, **asking) for part in new_parts(recipe)), take)
             await asyncio.to_thread(assembler.finish)
-            arrived[file.name] = await asyncio.to_thread(_commit, landing, file, new.sha256, modes[0])
+            arrived[file.name] = await asyncio.to_thread(_commit, landing, file, new.sha256, new.mode)
 
 
 def _commit(landing: Landing, file: Incoming, sha256: str, mode: int) -> str:
     blob = sha256 + "x" * bool(mode & stat.S_IXUSR)
     landing.commit(blob, _writable(mode), file.replaces, HASHES, follow=True)
     return blob
-
-
-async def _delta() -> Any:
-    """The search. It needs numpy, which loads while the agent hashes, and not at all for small files."""
-    await asyncio.sleep(0)
-    from . import delta
-
-    return delta
