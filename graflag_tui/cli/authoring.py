@@ -6,12 +6,8 @@ from argparse import Namespace
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from graflag_remote.links.link import Link
-
 from ..core import contract
-from ..core.catalogue import BUNDLED, Catalogue
-from ..core.contract import Finding
-from ..core.errors import UsageError
+from ..core.catalogue import Catalogue
 from ..core.order import Order
 from ..core.plan import Resources
 from ..core.scaffold import new_method
@@ -41,35 +37,19 @@ def _short(text: str) -> str:
     return text.removeprefix(f"{Path.cwd()}/")
 
 
+def _method(text: str) -> str:
+    return text.rstrip("/").removeprefix("methods/")  # as a shell completes it
+
+
 async def check(args: Namespace) -> int:
-    session, catalogue = connect(args), Catalogue(Path.cwd())
-    pattern = args.method and args.method.rstrip("/").removeprefix("methods/")  # as a shell completes it
-    try:
-        names = catalogue.match("methods", pattern) if pattern else None
-    except UsageError:  # only now is the share asked
-        async with session:
-            catalogue = await session.catalogue()
-            return await _check(catalogue, catalogue.match("methods", pattern), session.link, args.json)
-    return await _check(catalogue, names, session.link, args.json)
-
-
-async def _check(catalogue: Catalogue, names: list[str] | None, link: Link, as_json: bool) -> int:
-    origin = "bundled" if Path.cwd().resolve() == BUNDLED else "workspace"
-    entries = [catalogue.resolve("methods", name) for name in names or catalogue.names("methods")]
-    if not (entries := [entry for entry in entries if names or entry.origin == origin]):
-        raise UsageError("this folder has no methods/ to check; name a method, or start one with `graflag new NAME`")
-    found: list[tuple[str | None, Finding]] = (
-        [] if names else [(None, f) for f in contract.unused_images(catalogue, origin)]
-    )
-    for entry in entries:
-        found += [(entry.name, finding) for finding in await contract.check(catalogue, entry, link)]
-    found = [(name, replace(finding, file=_short(finding.file))) for name, finding in found]
-    if as_json:
+    review = await contract.review(connect(args), args.method and _method(args.method), Narrator())
+    found = [(name, replace(finding, file=_short(finding.file))) for name, finding in review.findings]
+    if args.json:
         findings = [{"method": name, **asdict(finding)} for name, finding in found]
-        show_json({"methods": [entry.name for entry in entries], "findings": findings, "failed": bool(found)})
+        show_json({"methods": review.methods, "findings": findings, "failed": bool(found)})
     else:
         lines = dict.fromkeys(f"{finding} [{finding.rule}]" for _, finding in found)  # a shared image's only once
-        show("\n".join([*lines, f"{count(len(entries), 'method')} checked, {count(len(lines), 'finding')}"]))
+        show("\n".join([*lines, f"{count(len(review.methods), 'method')} checked, {count(len(lines), 'finding')}"]))
     return int(bool(found))
 
 
@@ -77,7 +57,7 @@ async def gates(args: Namespace) -> int:
     from ..core.gates import run_gates
 
     order = Order(
-        args.method.rstrip("/").removeprefix("methods/"),
+        _method(args.method),
         args.dataset,
         parse_params(args.params),
         Resources(gpu=args.gpu),

@@ -54,7 +54,7 @@ class Passage:
 
 
 async def run_gates(session: Session, order: Order, progress: Progress) -> Passage:
-    """Stops at the first gate that fails. That is recorded too, so no README keeps a pass that no longer holds."""
+    """Stops at the first gate that fails. That is recorded too, in place of an earlier pass on that dataset."""
     catalogue = await session.catalogue()
     entry = catalogue.resolve("methods", order.method)
     passage = Passage(entry.name, catalogue.dataset(order.dataset).name, order.params)

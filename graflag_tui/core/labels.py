@@ -99,7 +99,7 @@ def read_labels(path: Path) -> Labels | None:
 
 def _of_nodes(path: Path, fields: dict[str, Any]) -> Labels:
     anomalous = np.ravel(fields["y"]) > 0
-    masked = [np.flatnonzero(fields["test_mask"])] if np.shape(fields.get("test_mask")) == anomalous.shape else []
+    masked = [np.flatnonzero(fields["test_mask"])] if np.shape(fields.get("test_mask", ())) == anomalous.shape else []
     return Labels(path, anomalous, [*masked, np.arange(len(anomalous))])
 
 

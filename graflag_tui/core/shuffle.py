@@ -18,7 +18,6 @@ from graflag_evaluator.ranking import Ranking
 from .errors import RunError
 from .labels import Labels
 from .progress import Progress
-from .staging import Staged
 from .trials import Scored, Trials
 
 PAIRS = 6  # noise alone keeps six runs apart from six others once in 924 times
@@ -86,20 +85,25 @@ async def _judge(trials: Trials, labels: Labels, real: Scored, places: np.ndarra
     if _equal([first, real]):
         return Verdict("passed", f"the scores are the same with the {len(places):,} scored labels shuffled")
     # The true labels pass through the same rewriting, so that they are all that differs.
-    control: Staged = await trials.copy(np.arange(len(order)))
+    control = await trials.copy(np.arange(len(order)))
     with_true: list[Scored] = []
     with_false: list[Scored] = []
     for pair in range(1, PAIRS + 1):
         progress.step(f"the scores changed; telling noise from the labels, pair {pair} of at most {PAIRS}")
-        runs = await trials.run(control, shuffled)
+        turn = 1 if pair % 2 else -1  # so that going first favours neither kind
+        runs = (await trials.run(*[control, shuffled][::turn]))[::turn]
         if not (_same_samples(runs[0], real, real.anomalous) and _same_samples(runs[1], real, false)):
             return Verdict("not applicable", "the method scores other samples each time, even with the same seed")
         with_true, with_false = [*with_true, runs[0]], [*with_false, runs[1]]
-        fits = [[_auc(run.scores, false) for run in kind] for kind in (with_true, with_false)]
+        leanings = [
+            [_auc(run.scores, false) - _auc(run.scores, real.anomalous) for run in kind]
+            for kind in (with_true, with_false)
+        ]
         repeats = _equal(with_true) and _equal(with_false) and not _equal(runs)
-        if not (repeats or min(fits[1]) > max(fits[0])):
+        if not (repeats or min(leanings[1]) > max(leanings[0])):
             return Verdict("passed", "the scores vary from run to run, but not with the labels")
-    figures = f"ROC-AUC on the shuffled labels is {np.mean(fits[1]):.2f} with them and {np.mean(fits[0]):.2f} without"
+    before, after = (np.mean([_auc(run.scores, real.anomalous) for run in kind]) for kind in (with_true, with_false))
+    figures = f"its true ROC-AUC is {before:.4f} when it can read them, and {after:.4f} when they are shuffled"
     return Verdict("failed", f"the scores follow the labels in all {PAIRS} pairs of runs ({figures}); {REMEDY}")
 
 

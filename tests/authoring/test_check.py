@@ -5,7 +5,9 @@ import threading
 
 import pytest
 
+from graflag_remote.errors import LinkError
 from graflag_tui.core.catalogue import BUNDLED
+from graflag_tui.core.session import Session
 from tests.authoring.guide import DOCKERFILE, edit, write_guide
 
 ENV, DOCKER, SCRIPT = ".env", "Dockerfile", "train_graflag.py"
@@ -209,13 +211,21 @@ def test_unused_and_repeated_dockerfiles_are_found(graflag, method, tmp_path):
     assert "methods/guide/Dockerfile: it is the same as that of images/spare" in said
 
 
-def test_a_cluster_is_asked_only_for_a_method_that_is_not_here(graflag, method, tmp_path):
-    (tmp_path / ".env").write_text("MANAGER_IP=127.0.0.1\nSSH_KEY=absent\n")
-    assert "0 findings" in graflag("check", "methods/guide/")
+def test_the_share_is_asked_only_for_a_name_that_is_not_here(graflag, method, tmp_path, monkeypatch):
+    async def unreachable(_):
+        raise LinkError("no route")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Session, "open", unreachable)
+        assert graflag("check", "methods/guide/") == "1 method checked, 0 findings\n"
+        shutil.rmtree(tmp_path / "datasets")
+        assert all(words in graflag("check", code=1) for words in ("[env-datasets]", "not looked at: no route"))
+        graflag("check", "theirs", code=3)
     change(write_guide(tmp_path / "share"), [code("print('error')")])
-    (finding,) = graflag("check", "share:guide", "--local", "--json", code=1)["findings"]
+    assert "0 findings" in graflag("check")
+    (finding,) = graflag("check", "share:guide", "--json", code=1)["findings"]
     assert (finding["file"], finding["line"]) == (f"methods/guide/{SCRIPT} on the share", 32)
-    assert "did you mean 'guide'" in graflag("check", "giude", "--local", code=2)
+    assert "did you mean 'guide'" in graflag("check", "giude", code=2)
 
 
 def test_an_empty_workspace_is_no_pass(graflag):

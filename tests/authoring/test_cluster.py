@@ -1,5 +1,6 @@
 """Methods with images of their own, on the test cluster. Its manager serves the authors' repository and the wheel."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -46,7 +47,9 @@ def guide(swarm, cluster, served):
 
 
 def test_a_method_written_to_graflags_guide_passes_the_gates(swarm, cluster, guide):
-    passage = swarm.json("gates", "guide", "-d", "stream", "-p", "POWER=2")
+    done = swarm.cli("gates", "guide", "-d", "stream", "-p", "POWER=2", "--json")
+    passage = json.loads(done.stdout)
+    assert "asyncssh" not in done.stderr  # as it would be, had the client taken on a method's logging
     assert [(gate["outcome"], gate["evidence"]) for gate in passage["gates"]] == [("passed", [])] * 5
     assert swarm.read(passage, "eval/evaluation.json")["metrics"]["auc_roc"] == 1  # 0 without the patch
     assert "runner 0.1.0, power 2.0" in swarm.read(passage, "method_output.txt")

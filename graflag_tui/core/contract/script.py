@@ -6,7 +6,7 @@ import ast
 import re
 from collections.abc import Iterator
 
-from graflag_runner import ResultWriter
+from graflag_evaluator.preprocessing import RESULT_TYPES
 
 from ..errors import nearest
 from .subject import SCRIPT, Finding, Subject
@@ -81,14 +81,14 @@ def _saving(subject: Subject) -> Iterator[Finding]:
 
 
 def _result_types(tree: ast.Module) -> Iterator[Breach]:
-    constants, valid = dict(_assigned(tree.body)), ResultWriter.VALID_RESULT_TYPES
+    constants = dict(_assigned(tree.body))
     for call in _calls(tree, "save_scores"):
         for given in [*call.args[:1], *(word.value for word in call.keywords if word.arg == "result_type")]:
             value = constants.get(_name(given.value if isinstance(given, ast.Subscript) else given), given)
             for option in value.values if isinstance(value, ast.Dict) else [value]:
-                if not (isinstance(option, ast.Constant) and option.value in valid):
+                if not (isinstance(option, ast.Constant) and option.value in RESULT_TYPES):
                     problem = f"result_type is {ast.unparse(option)[:60]}"
-                    yield "result-type", option, problem, f"write it out as one of {', '.join(sorted(valid))}"
+                    yield "result-type", option, problem, f"write it out as one of {', '.join(RESULT_TYPES)}"
 
 
 def _scopes(tree: ast.Module) -> Iterator[list[ast.AST]]:
