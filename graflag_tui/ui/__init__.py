@@ -1,0 +1,1 @@
+"""The terminal UI. It draws what the core gives it, and holds no rules."""

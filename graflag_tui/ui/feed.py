@@ -1,0 +1,96 @@
+"""The app's one connection, and the live runs that come over it."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+from collections import Counter
+from collections.abc import Callable
+
+from graflag_data import DatasetError
+from graflag_remote.errors import LinkError, RemoteError
+
+from ..core.board import Board
+from ..core.config import Config
+from ..core.errors import RunError, UsageError
+from ..core.groups import Groups
+from ..core.session import Session
+from ..core.steward import Record
+
+TROUBLE = (LinkError, RemoteError, UsageError, RunError, DatasetError, OSError)  # their text is for the user
+PAUSE = 0.2
+LONGEST_WAIT = 30.0
+
+
+class Feed:
+    def __init__(self, config: Config, changed: Callable[[], object]) -> None:
+        self.config, self._changed = config, changed
+        self.board: Board | None = None
+        self._session: Session | None = None
+        self._refusal: str | None = None
+        self.groups = Groups()
+        self.counts: Counter[str] = Counter()
+        self.loaded = False
+
+    @property
+    def session(self) -> Session:
+        if self._session is None:
+            raise LinkError(self._refusal or f"not connected to {self.label} yet")
+        return self._session
+
+    @property
+    def label(self) -> str:
+        return self.config.host or "this machine"
+
+    @property
+    def runs(self) -> dict[str, Record]:
+        return self.board.runs if self.board else {}
+
+    @property
+    def problem(self) -> str | None:
+        return self.board.problem if self.board else self._refusal
+
+    def reason(self, run: Record) -> str:
+        return self.board.reason(run["experiment"]) if self.board and run["experiment"] in self.runs else ""
+
+    async def run(self, session: Session | None = None) -> None:
+        """`session` is one that is open already."""
+        session = session or await asyncio.to_thread(Session, self.config)
+        try:
+            await self._connect(session)
+            self._session, self.board = session, Board(session)
+            async with contextlib.aclosing(self.board.changes()) as changes:  # type: ignore[type-var]
+                async for names in changes:
+                    await self._take(names)
+                    await asyncio.sleep(PAUSE)
+        finally:
+            await session.close()
+
+    async def _connect(self, session: Session) -> None:
+        wait = 1.0
+        while True:
+            try:
+                return await session.open()
+            except TROUBLE as error:
+                self._refusal = str(error)
+                self._changed()
+            await asyncio.sleep(wait := min(2 * wait, LONGEST_WAIT))
+
+    async def _take(self, names: set[str]) -> None:
+        assert self.board
+        runs = self.runs
+        self.groups.update(runs, names)
+        if not all(self.groups.knows(runs[name]) for name in names if name in runs):
+            with contextlib.suppress(LinkError, RemoteError):  # the next change asks again
+                await self.read_sweeps()
+        self.counts = Counter(run["status"] for run in runs.values())
+        self.loaded = self.board.loaded
+        self._changed()
+
+    async def read_sweeps(self) -> None:
+        self.groups.learn(await self.session.link.call("sweeps"), self.runs)
+
+    async def submitted(self) -> None:
+        """A submission can change what a sweep consists of without changing any run."""
+        await self.read_sweeps()
+        self._changed()

@@ -1,0 +1,1 @@
+"""One module or two for each view."""

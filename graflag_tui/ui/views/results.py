@@ -1,0 +1,266 @@
+"""The Results view: methods by datasets, filling as runs end."""
+
+from __future__ import annotations
+
+import asyncio
+import functools
+import importlib
+import re
+import time
+from collections.abc import AsyncIterator
+from typing import TYPE_CHECKING, Any
+
+from rich.console import RenderableType
+from rich.text import Text
+from textual import events
+from textual.app import ComposeResult
+from textual.containers import Horizontal
+
+from graflag_stats.metrics import COSTS, SCORES, pretty_metric
+
+from ...core import wording
+from ...core.groups import Key, number
+from ...core.steward import Record
+from ..dialogs import Choose
+from ..files import save_as
+from ..keys import TABS, key
+from ..look import face, failure, muted, offer, plain
+from ..widgets.page import Page
+from ..widgets.pane import Pane
+from ..widgets.rows import GAP, Cells, Column, Rows, fit
+from .view import View
+
+if TYPE_CHECKING:
+    from ..shell import Shell
+    from .result_pages import Sheet
+
+PAGES = ("Intervals", "Pairs", "Ranks", "Cost", "Notes")
+REDUCTIONS = {"none": "", "mean": "mean of each method's parameter sets", "best": "best parameter set, by test score"}
+FORMATS = {"tex": "LaTeX", "md": "Markdown", "html": "HTML with plots", "csv": "CSV", "json": "JSON", "table": "Text"}
+
+
+class Matrix(Rows[str]):
+    """Its cursor is on a cell. Datasets that do not fit come into sight as the cursor reaches them."""
+
+    BINDINGS = [key("right", "across(1)", "", "Next dataset"), key("left", "across(-1)", "", "Previous dataset")]
+
+    def __init__(self) -> None:
+        super().__init__([], self._draw)
+        self.sheet: Sheet | None = None
+        self.dataset = ""
+        self._sighted: list[str] = []
+
+    def fill(self, sheet: Sheet | None, empty: RenderableType = "") -> None:
+        self.sheet = sheet
+        self.show(sheet.table.rows if sheet else [], empty)
+        self.action_across(0)
+
+    def on_resize(self) -> None:
+        self.action_across(0)
+
+    def action_across(self, step: int) -> None:
+        if not (sheet := self.sheet) or not (names := sheet.table.datasets):
+            return
+        here = max(0, min(len(names) - 1, names.index(self.dataset) + step)) if self.dataset in names else 0
+        start = min(here, names.index(self._sighted[0]) if self._sighted and self._sighted[0] in names else 0)
+        fixed = [Column("METHOD", min(max(6, *map(len, sheet.table.rows)), max(10, self.room * 2 // 5)))]
+        fixed += [Column("RANK", 5, right=True)] * bool(sheet.table.ranking)
+        room = self.room - sum(column.width + GAP for column in fixed) + GAP
+
+        def fits(first: int, last: int) -> bool:
+            return sum(sheet.widths[name] + GAP for name in names[first : last + 1]) <= room
+
+        last = len(names) - 1
+        start = min(start, next(first for first in range(last + 1) if fits(first, last) or first == last))
+        start = next((first for first in range(start, here) if fits(first, here)), here)
+        self._sighted = [name for end, name in enumerate(names[start:], start) if end == start or fits(start, end)]
+        self.dataset = names[here]
+        self.columns = [*fixed, *(Column(f" {name}", sheet.widths[name]) for name in self._sighted)]
+        self.refresh()
+        self.post_message(self.Moved())
+
+    def _draw(self, row: str) -> Cells:
+        assert self.sheet
+        cells = [self.sheet.texts.get((row, name), muted(" –")).copy() for name in self._sighted]
+        if row == self.current and self.dataset in self._sighted:
+            chosen = cells[self._sighted.index(self.dataset)]
+            chosen.align("left", self.sheet.widths[self.dataset])
+            chosen.stylize("reverse blue")
+        ranking = self.sheet.table.ranking
+        rank = [muted(f"{ranking.mean_ranks[row]:.2f}" if row in ranking.mean_ranks else "–")] if ranking else []
+        return [Text(plain(row)), *rank, *cells]
+
+    def on_click(self, event: events.Click) -> None:
+        x, fixed = event.x - 1, len(self.columns) - len(self._sighted)
+        for place, width in fit(self.columns, self.room).items() if self.items else ():
+            if place >= fixed and 0 <= x < width + GAP:
+                self.dataset = self._sighted[place - fixed]
+            x -= width + GAP
+
+
+class ResultsView(View):
+    HELP = (
+        "Each cell is a mean ± half its 95 % interval, with the number of seeds. * is the best on its dataset, and ~ "
+        "is not shown to be worse than the best. ✗ counts failed runs, and ○ those still to finish."
+    )
+    BINDINGS = [
+        key("m", "metric", "metric", "Choose the metric"),
+        key("e", "export", "export", "Export as LaTeX, Markdown, HTML, CSV, JSON or text"),
+        *TABS,
+        key("enter", "runs", "runs", "Open the cell's runs"),
+        key("o", "sweep", "other sweep", "Choose another sweep, or all runs"),
+        key("p", "reduce", "parameter sets", "A row for each parameter set, or for each method their mean or best"),
+        key("c", "copy", "copy", "Copy the table as Markdown"),
+    ]
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__(shell)
+        self.home = self.matrix = Matrix()
+        self._page, self._side = Page(), Page()
+        self._frame, self.detail = Pane(self.matrix, tabs=["Results"], id="table"), Pane(self._page, tabs=PAGES)
+        self._key: Key | None = None  # None is all runs
+        self._in_runs: Key | None = None
+        self._metric, self._reduce = "", "none"
+        self._asked: tuple[Any, ...] | None = None
+        self._pages: Any = None
+        self._stale = asyncio.Event()
+
+    def compose(self) -> ComposeResult:
+        yield self._frame
+        yield Horizontal(Pane(self._side, tabs=PAGES[:1], id="side"), self.detail)
+
+    def opened(self) -> None:
+        self._asked = None
+        self.run_worker(self._tabulate)
+        super().opened()
+
+    @property
+    def _runs(self) -> list[Record]:
+        group = self.feed.groups.get(self._key)
+        return group.runs if group else list(self.feed.runs.values())
+
+    @property
+    def _options(self) -> dict[str, str]:
+        group = self.feed.groups.get(self._key)
+        return {"metric": self._metric or (group.metric if group else "auc_roc"), "reduce": self._reduce}
+
+    @property
+    def _title(self) -> str:
+        return group.title if (group := self.feed.groups.get(self._key)) else "all runs"
+
+    def changed(self) -> None:
+        group = self.shell.views["runs"].group or next(iter(self.feed.groups.ordered), None)  # type: ignore[attr-defined]
+        if group and group.key != self._in_runs:
+            self._key = self._in_runs = group.key
+            self._metric = ""
+        asked = (self.feed.groups.get(self._key) or self.feed.groups.ordered, self._options, self.feed.problem)
+        if asked != self._asked or not self.feed.runs:
+            self._asked = asked
+            self._stale.set()
+
+    async def _tabulate(self) -> None:
+        self._pages = await asyncio.to_thread(importlib.import_module, ".result_pages", __package__)
+        while await self._stale.wait():
+            self._stale.clear()
+            began, title, sheet = time.monotonic(), self._title, None
+            empty = self.unready() or face(
+                "No results yet", offer("3", "composes a sweep"), offer("1", "offers a demo")
+            )
+            try:
+                if runs := self._runs:
+                    sheet = await asyncio.to_thread(self._pages.sheet, runs, **self._options)
+            except ValueError as error:
+                empty = failure(error, offer("m", "chooses another metric"))
+            self.set_class(sheet is None, "-empty")
+            self._frame.styles.height = len(sheet.table.rows) + 3 if sheet else "1fr"
+            self._frame.rename([" · ".join(filter(None, [title, REDUCTIONS[self._reduce]])) if sheet else "Results"])
+            self.matrix.fill(sheet, empty)
+            self.on_rows_moved()
+            await asyncio.sleep(min(5.0, 2 * (time.monotonic() - began)))
+
+    def on_resize(self) -> None:
+        self.detail.rename(PAGES[1:] if self.size.width >= 140 else PAGES, self.detail.tab)
+        self.on_rows_moved()
+
+    def on_rows_moved(self) -> None:
+        sheet, row, dataset = self.matrix.sheet, self.matrix.current, self.matrix.dataset
+        self.refresh_bindings()
+        if not sheet or row is None or dataset not in sheet.table.datasets:
+            return self._frame.note("")
+        names = sheet.table.datasets
+        place = f"dataset {names.index(dataset) + 1}/{len(names)}" * (len(names) > 1)
+        noted = wording.count(len(sheet.table.notes), "note") * bool(sheet.table.notes)
+        caption = sheet.caption if self.size.width >= 120 else f"{pretty_metric(sheet.table.metric)} ± 95 % (seeds)"
+        self._frame.note(" · ".join(filter(None, [caption, "* best ~ tied", place, noted])))
+        for page, name in ((self._page, self.detail.tab), (self._side, PAGES[0])):
+            page.show(functools.partial(getattr(self._pages, name.lower()), sheet, row, dataset), (name, dataset))
+        return None
+
+    on_pane_turned = on_rows_moved
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return bool(self.feed.runs) and (action in ("metric", "sweep", "reduce") or self.matrix.sheet is not None)
+
+    async def action_metric(self) -> None:
+        found = {name for run in self._runs for name, value in run["metrics"].items() if number(value) is not None}
+        names = [*SCORES, *COSTS, *sorted(found - SCORES.keys())]
+        now = self._options["metric"].partition(":")[0]
+
+        def chosen(place: int | None) -> None:
+            if place is not None:
+                name = names[place]
+                self._metric = f"{name}:max" if name.startswith("auc_") else name
+                self.changed()
+
+        options = [(pretty_metric(name), name * (name != pretty_metric(name))) for name in names]
+        await self.app.push_screen(Choose("Metric", options, names.index(now) if now in names else 0), chosen)
+
+    async def action_sweep(self) -> None:
+        groups = self.feed.groups.ordered
+        keys: list[Key | None] = [*(group.key for group in groups), None]
+        options = [(group.title, wording.tally(group.counts.elements())) for group in groups]
+
+        def chosen(place: int | None) -> None:
+            if place is not None:
+                self._key, self._metric = keys[place], ""
+                self.changed()
+
+        now = keys.index(self._key) if self._key in keys else 0
+        await self.app.push_screen(Choose("Sweep", [*options, ("all runs", "")], now), chosen)
+
+    def action_reduce(self) -> None:
+        names = list(REDUCTIONS)
+        self._reduce = names[(names.index(self._reduce) + 1) % len(names)]
+        self.changed()
+
+    async def action_runs(self) -> None:
+        sheet = self.matrix.sheet
+        cell = sheet.table.cells.get((self.matrix.current or "", self.matrix.dataset)) if sheet else None
+        if not cell or not (names := {*cell.experiments, *cell.failed}):
+            return self.shell.say("No run of this cell has ended yet")
+        await self.shell.action_view("runs")
+        return self.shell.view.show_only(names)  # type: ignore[attr-defined]
+
+    async def _report(self, form: str) -> str:
+        from graflag_stats.render import render
+
+        return await asyncio.to_thread(render, self._runs, form, title=self._title, **self._options)  # type: ignore[arg-type]
+
+    async def action_export(self) -> None:
+        async def content(form: str) -> AsyncIterator[bytes]:
+            yield (await self._report(form)).encode()
+
+        def chosen(place: int | None) -> None:
+            if place is not None:
+                form, stem = list(FORMATS)[place], re.sub(r"[^\w.-]+", "-", self._title).strip("-.")
+                save_as(
+                    self.shell, "report", f"{stem}.{form.replace('table', 'txt')}", functools.partial(content, form)
+                )
+
+        await self.app.push_screen(Choose("Export as", [(name, "") for name in FORMATS.values()]), chosen)
+
+    def action_copy(self) -> None:
+        async def work(_: object) -> None:
+            self.shell.copy(await self._report("md"), "the table as Markdown")
+
+        self.shell.attempt("Copying", work)

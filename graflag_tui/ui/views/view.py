@@ -1,0 +1,56 @@
+"""What the shell asks of a view."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from rich.console import RenderableType
+from textual.containers import Container
+from textual.widget import Widget
+
+from ..feed import Feed
+from ..look import MUTED, face, failure, offer
+from ..widgets.pane import Pane
+
+if TYPE_CHECKING:
+    from ..shell import Shell
+
+
+class View(Container):
+    HELP = ""
+    home: Widget  # has the focus when the view is opened
+    detail: Pane  # its tabs are turned from anywhere in the view
+
+    def __init__(self, shell: Shell) -> None:
+        super().__init__()
+        self.shell = shell
+
+    @property
+    def feed(self) -> Feed:
+        return self.shell.feed
+
+    def opened(self) -> None:
+        self.shell.set_focus(self.home)
+        self.changed()
+
+    def closed(self) -> None:
+        """A view that is out of sight asks the cluster nothing."""
+        self.workers.cancel_node(self)
+
+    def changed(self) -> None:
+        """The runs or the link have changed, or a second has passed while something runs."""
+
+    def unready(self) -> RenderableType | None:
+        """What to show until the first data has come."""
+        if self.feed.loaded:
+            return None
+        if self.feed.problem:
+            return failure(self.feed.problem, "", offer("@", "connect elsewhere, or use this machine"))
+        return face(f"Connecting to {self.feed.label}…", style=MUTED)
+
+    def on_rows_moved(self) -> None:
+        """Make the detail pane follow the cursor."""
+
+    def action_turn(self, step: int) -> None:
+        self.on_rows_moved()  # the tabs depend on the row, and the news of a move may still be queued
+        self.detail.turn(step)

@@ -1,0 +1,92 @@
+"""A pane's content that is drawn whole, away from the keyboard's thread."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+from rich.console import Console, RenderableType
+from rich.segment import Segment
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from ..keys import MOVES
+from ..look import defused, failure
+
+Drawing = Callable[[int, int], RenderableType]  # given the width and the height
+_DRAUGHTSMAN = ThreadPoolExecutor(1, "draw")  # one, as plotext has a single figure
+CONSOLE = Console(force_terminal=True, markup=False, emoji=False, highlight=False, legacy_windows=False)
+
+
+def strips(content: RenderableType, width: int) -> list[Strip]:
+    lines = CONSOLE.render_lines(content, CONSOLE.options.update_width(width), pad=False)
+    return [Strip([Segment(defused(text), style) for text, style, _ in line]) for line in lines]
+
+
+class Page(ScrollView, can_focus=True, inherit_bindings=False):
+    BINDINGS = [*MOVES]
+
+    def __init__(self, content: RenderableType = "", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self._drawing: Drawing = lambda *_: content
+        self._subject: object = None
+        self._lines: list[Strip] = []
+        self._due = False
+        self._urgent = asyncio.Event()
+        self.busy = False
+
+    def show(self, content: RenderableType | Drawing, subject: object = None) -> None:
+        """What is there stays until its successor is ready. The scroll position lasts as long as the `subject`."""
+        self._drawing = content if callable(content) else lambda *_: content
+        if subject != self._subject:
+            self._subject = subject
+            self._urgent.set()
+            self.scroll_to(y=0, animate=False)
+        self.on_resize()
+
+    def on_resize(self) -> None:
+        self._due = True
+        if not self.busy:
+            self.busy = True
+            self.run_worker(self._redraw)
+
+    async def _redraw(self) -> None:
+        while self._due and (size := self.scrollable_content_region.size).width:
+            self._due, began = False, time.monotonic()
+            self._urgent.clear()
+            lines = await asyncio.get_running_loop().run_in_executor(_DRAUGHTSMAN, self._draw, self._drawing, size)
+            if lines != self._lines:
+                self._lines, self.virtual_size = lines, Size(0, len(lines))
+                self.refresh()
+            if self._due:  # a subject that keeps changing gets a quarter of the time at most
+                with contextlib.suppress(TimeoutError):
+                    await asyncio.wait_for(self._urgent.wait(), 3 * (time.monotonic() - began))
+        self.busy = False
+
+    def _draw(self, drawing: Drawing, size: Size) -> list[Strip]:
+        try:
+            return strips(drawing(*size), size.width)
+        except Exception as error:  # a run's files can hold anything, and must not end the app
+            return strips(failure(f"this cannot be drawn: {error!r}"), size.width)
+
+    @property
+    def text(self) -> str:
+        return "\n".join(line.text.rstrip() for line in self._lines)
+
+    def render_line(self, y: int) -> Strip:
+        row = self.scroll_offset.y + y
+        line = self._lines[row] if row < len(self._lines) else Strip([])
+        return line.adjust_cell_length(self.scrollable_content_region.width).apply_style(self.rich_style)
+
+    def action_move(self, step: int) -> None:
+        self.scroll_to(y=self.scroll_offset.y + step, animate=False)
+
+    def action_page(self, step: int) -> None:
+        self.action_move(step * max(1, self.size.height - 1))
+
+    def action_edge(self, side: int) -> None:
+        self.action_move(side * len(self._lines))
