@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import asyncio
-import difflib
 import itertools
 import time
 from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from graflag_remote.agent.blocks import read_ranges
 from graflag_remote.agent.scan import LINK
 from graflag_remote.errors import LinkError, RemoteError
 from graflag_remote.sync.compare import Comparison, Difference, State, compare
@@ -20,13 +18,12 @@ from .errors import UsageError
 from .progress import Progress
 from .scope import Scope, covers
 from .session import Session
-from .text import printable
+from .textdiff import text_diff
 from .wording import count, size
 
 __all__ = ["Difference", "Outcome", "State", "pull", "push", "status", "text_diff", "watch"]
 
 SILENT = Progress()
-DIFF_BYTES, DIFF_LINES, SHOWN_LINES, SHOWN_COLUMNS = 1 << 20, 3000, 2000, 500
 FOLDER_GONE = "its whole folder is gone here; name the folder to remove it from the share too"
 
 
@@ -198,40 +195,3 @@ async def watch(
                 progress.step(f"{error}; trying again")
             pushed, pause = {"": {}}, 1.0  # whatever was sent meanwhile, compare again
         await asyncio.sleep(pause)
-
-
-async def text_diff(session: Session, difference: Difference) -> str:
-    """A unified diff from the share's version to this one, safe to print; or a sentence that says why there is none."""
-    path = printable(difference.path)
-    if difference.there == LINK:
-        return f"{path} is a link on the share"
-    here = there = b""
-    if difference.here:
-        here = await asyncio.to_thread(read_ranges, difference.folder.local / difference.name, [(0, DIFF_BYTES + 1)])
-    if difference.there:
-        there = await session.link.call("read", path=difference.path, size=DIFF_BYTES + 1)
-    if b"\0" in here or b"\0" in there:
-        return f"{path} is a binary file"
-    if max(len(here), len(there)) > DIFF_BYTES:
-        return f"{path} is larger than {size(DIFF_BYTES)}, too large to compare as text"
-    if here == there:
-        both = difference.here and difference.there
-        return f"{path} differs only in whether it is executable" if both else f"{path} is empty"
-    return await asyncio.to_thread(_unified, path, there, here)
-
-
-def _unified(path: str, there: bytes, here: bytes) -> str:
-    old, new = ([line.decode(errors="backslashreplace") for line in data.splitlines()] for data in (there, here))
-    if old == new:
-        return f"{path} differs only in its line endings"
-    if min(len(old), len(new)) > DIFF_LINES:  # difflib's time can grow with the square
-        first = next(
-            (index for index, (a, b) in enumerate(zip(old, new, strict=False)) if a != b), min(len(old), len(new))
-        )
-        return f"{path} has more than {DIFF_LINES:,} lines, too many to compare; it first differs in line {first + 1:,}"
-    lines = difflib.unified_diff(old, new, f"{path} (share)", f"{path} (here)", lineterm="")
-    shown = [
-        printable(line[:SHOWN_COLUMNS]) + "…" * (len(line) > SHOWN_COLUMNS)
-        for line in itertools.islice(lines, SHOWN_LINES)
-    ]
-    return "\n".join(shown + [f"… cut after {SHOWN_LINES:,} lines"] * (next(lines, None) is not None))

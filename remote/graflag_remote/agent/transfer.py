@@ -42,7 +42,12 @@ def _wait(request: Request, ready: Callable[[], bool]) -> None:
 
 @operation
 def blobs_at(request: Request, paths: list[str]) -> list[str | None]:
-    return [blob_at(on_share(request.share, path), request.share.state / "hashes") for path in paths]
+    """None also for a path that leads through a link; writing to it will say so."""
+    blobs: list[str | None] = [None] * len(paths)
+    for index, path in enumerate(paths):
+        with contextlib.suppress(Refused):
+            blobs[index] = blob_at(on_share(request.share, path), request.share.state / "hashes")
+    return blobs
 
 
 @operation

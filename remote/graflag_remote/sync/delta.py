@@ -16,6 +16,9 @@ from ..agent.blocks import BLOCK, HEAD, Damaged, Step, strong
 ADLER = 65521
 TRIES = 32  # strong hashes per window: sparse data can match the weak one at every offset
 LEAP = 32  # blocks
+PASSES = 4
+
+Block = tuple[int, bytes]  # weak hash, strong hash
 
 
 class Signature:
@@ -26,9 +29,8 @@ class Signature:
         if not self.length or len(data) != HEAD.size + self.size // self.length * BLOCK.size:
             raise Damaged
         self.sha256: str = sha256.hex()
-        blocks = list(BLOCK.iter_unpack(data[HEAD.size :]))
-        self.weak = np.unique(np.array([weak for weak, _ in blocks], np.int64))
-        self.strong: list[bytes] = [digest for _, digest in blocks]
+        self.blocks: list[Block] = list(BLOCK.iter_unpack(data[HEAD.size :]))
+        self.strong = [digest for _, digest in self.blocks]
 
 
 def rolling_adler(data: bytes, length: int) -> np.ndarray:
@@ -41,15 +43,15 @@ def rolling_adler(data: bytes, length: int) -> np.ndarray:
     return (high % ADLER) << 16 | low % ADLER
 
 
-def search(path: Path, signature: Signature) -> Iterator[tuple[int, bytes]]:
+def search(path: Path, blocks: list[Block], length: int) -> Iterator[tuple[int, bytes]]:
     """The offset and strong hash of blocks that the file holds, in order and without overlap.
 
     The next block mostly follows the last. Where it does not, a window of one block's offsets covers every alignment.
     In a long stretch of new bytes the windows grow sparse, and a find is followed backwards to its start.
     """
-    length, known = signature.length, set(signature.strong)
+    known, sums = {digest for _, digest in blocks}, np.unique(np.array([weak for weak, _ in blocks], np.int64))
     likely = np.zeros(1 << 20, bool)
-    likely[signature.weak % len(likely)] = True
+    likely[sums % len(likely)] = True
 
     def match(offset: int) -> bytes | None:
         digest = strong(os.pread(file.fileno(), length, offset))
@@ -61,8 +63,8 @@ def search(path: Path, signature: Signature) -> Iterator[tuple[int, bytes]]:
             return None
         weak = rolling_adler(data, length)
         offsets = np.flatnonzero(likely[weak & len(likely) - 1])
-        nearest = np.searchsorted(signature.weak, weak[offsets]).clip(max=len(signature.weak) - 1)
-        offsets = offsets[signature.weak[nearest] == weak[offsets]]
+        nearest = np.searchsorted(sums, weak[offsets]).clip(max=len(sums) - 1)
+        offsets = offsets[sums[nearest] == weak[offsets]]
         return next((start + offset for offset in offsets[:TRIES].tolist() if match(start + offset)), None)
 
     with path.open("rb") as file:
@@ -92,7 +94,7 @@ def recipe_to_send(new: Path, size: int, old: Signature) -> list[Step]:
     numbers = {digest: number for number, digest in reversed(list(enumerate(old.strong)))}
     recipe: list[Step] = []
     covered, number = 0, -1
-    for offset, digest in search(new, old):
+    for offset, digest in search(new, old.blocks, old.length):
         if offset + old.length > size:
             break
         number = number + 1 if old.strong[number + 1 : number + 2] == [digest] else numbers[digest]
@@ -105,7 +107,14 @@ def recipe_to_send(new: Path, size: int, old: Signature) -> list[Step]:
 
 def recipe_to_fetch(old: Path | None, new: Signature) -> list[Step]:
     """How to make the file on the share from the one here."""
-    offsets = {digest: offset for offset, digest in search(old, new)} if old else {}
+    offsets: dict[bytes, int] = {}
+    missing = new.blocks
+    for _ in range(PASSES):  # where the data repeats itself, a block can lie across two that were found
+        found = {digest: offset for offset, digest in search(old, missing, new.length)} if old else {}
+        offsets |= found
+        missing = [block for block in missing if block[1] not in found]
+        if not found or len(missing) <= 2 + len(new.blocks) // 200:
+            break
     recipe: list[Step] = []
     for digest in new.strong:
         _add(recipe, offsets.get(digest), new.length)

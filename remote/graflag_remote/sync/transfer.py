@@ -9,7 +9,7 @@ import importlib
 import json
 import posixpath
 import stat
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -129,7 +129,7 @@ class Transfer:
         return arrived
 
     @contextlib.contextmanager
-    def _trying(self, path: str) -> Any:
+    def _trying(self, path: str) -> Iterator[None]:
         try:
             yield
         except (Refused, RemoteError, OSError) as error:
@@ -170,7 +170,13 @@ class Transfer:
             old, recipe = await self._plan(file, size)
             parts, total = new_parts(recipe), sum(length for offset, length in recipe if offset is None)
             described = [file.name, file.blob, mode, file.replaces]
-            arguments = {"source": source, "file": described, "old": old, "recipe": recipe, "parts": len(parts)}
+            arguments: dict[str, Any] = {
+                "source": source,
+                "file": described,
+                "old": old,
+                "recipe": recipe,
+                "parts": len(parts),
+            }
             assembling = asyncio.create_task(self.change("put_large", folder, token=token, **arguments))
             feeding = asyncio.create_task(overlap(send_part(*part) for part in enumerate(parts)))
             assembling.add_done_callback(lambda _: path in self.failed and feeding.cancel())
@@ -242,7 +248,7 @@ class Transfer:
             landing = stack.enter_context(Landing(target))
             clear_drafts(landing.folder)
             assembler = Assembler(recipe, stack.enter_context(old.open("rb")) if old else None, landing.write)
-            asking = {"path": file.path, "compress": self._compress}
+            asking: dict[str, Any] = {"path": file.path, "compress": self._compress}
             await overlap((self._link.call("get_part", ranges=part, **asking) for part in new_parts(recipe)), take)
             await asyncio.to_thread(assembler.finish)
             arrived[file.name] = await asyncio.to_thread(_commit, landing, file, new.sha256, new.mode)
