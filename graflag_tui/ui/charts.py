@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +15,7 @@ from rich.text import Text
 
 from .look import FAINT, MUTED, plain
 
+_FIGURE = threading.Lock()  # plotext has only one
 BLOCKS = " ▁▂▃▄▅▆▇█"
 CODES = {"red": 1, "green": 2, "yellow": 3, "blue": 4, "magenta": 5, "cyan": 6, "white": 7, MUTED: 8, "bright_red": 9}
 
@@ -64,6 +67,12 @@ class Series:
     marker: str = "braille"  # any other is drawn as points
 
 
+@contextlib.contextmanager
+def _alone() -> Iterator[None]:
+    with _FIGURE:
+        yield
+
+
 def _ticks(values: Sequence[float], most: int) -> tuple[float, float, list[float]]:
     low, high = min(values), max(values)
     if high - low <= 1e-9 * abs(high):
@@ -73,6 +82,7 @@ def _ticks(values: Sequence[float], most: int) -> tuple[float, float, list[float
     return low, high, [step * n for n in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
 
 
+@_alone()
 def plot(
     title: str | Text, series: Sequence[Series], width: int, height: int, x_label: Callable[[float], str] | None = None
 ) -> Text:

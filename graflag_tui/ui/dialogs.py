@@ -25,8 +25,8 @@ from .widgets.rows import Column, Rows
 Answer = TypeVar("Answer")
 
 
-def paragraph(text: str, style: str = "") -> Static:
-    return Static(Text(printable(text[:4000]), style))
+def paragraph(text: str) -> Static:
+    return Static(printable(text[:4000]), markup=False)
 
 
 class Dialog(ModalScreen[Answer], inherit_bindings=False):

@@ -97,5 +97,10 @@ def grid(*headers: str | Text, right: range | tuple[int, ...] = ()) -> Table:
     return table
 
 
+def listing(names: list[str]) -> str:
+    """The first few, a line each."""
+    return "\n".join(plain(name)[:200] for name in names[:5]) + f"\nand {len(names) - 5:,} more" * (len(names) > 5)
+
+
 def heading(title: str) -> Text:
     return Text(f"\n{plain(title)}", "bold")

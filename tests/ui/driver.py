@@ -7,6 +7,8 @@ import time
 from textual import events
 from textual.keys import _character_to_key
 
+from graflag_tui.ui.widgets.page import Page
+
 PATIENCE = 90
 
 
@@ -38,6 +40,14 @@ class User:
     async def sees(self, *patterns):
         """Waits until the screen matches them all."""
         await self.until(lambda: all(re.search(pattern, self.screen) for pattern in patterns))
+
+    async def settle(self):
+        """Waits until no pane is loading or being drawn."""
+        for _ in range(2):
+            await self.until(
+                lambda: "Loading…" not in self.screen and not any(p.busy for p in self.app.screen.query(Page))
+            )
+            await self.pilot.pause()
 
     async def sees_no(self, pattern):
         await self.until(lambda: not re.search(pattern, self.screen))

@@ -23,14 +23,14 @@ from ...core.text import printable
 from ..feed import TROUBLE
 from ..files import save_as
 from ..keys import TABS, key
-from ..look import KEY, MUTED, face, failure, grid, muted, offer, plain
+from ..look import KEY, MUTED, face, grid, muted, offer, plain
 from ..widgets.finder import Finder
 from ..widgets.page import Page
 from ..widgets.pane import Pane
 from ..widgets.prompt import Question
 from ..widgets.rows import Column
 from .compose_form import Choice, Field, Stock
-from .view import View
+from .view import FetchingView
 
 if TYPE_CHECKING:
     from ..shell import Shell
@@ -58,7 +58,7 @@ def _coloured(plan: str) -> Text:
     return text
 
 
-class ComposeView(View):
+class ComposeView(FetchingView):
     HELP = (
         "Pick methods and datasets; only those that go together are on offer. Values with commas between them, as in "
         "0.001, 0.004, are an axis of the grid. The saved plan gives the same runs under --batch."
@@ -79,7 +79,7 @@ class ComposeView(View):
         super().__init__(shell)
         self.draft = Draft()
         self.methods, self.datasets = (
-            Finder[Choice]([Column("", 20, 8), Column("", 12, minor=1)], Choice.cells, lambda choice: choice.name)
+            Finder[Choice]([Column("", 22, 4), Column("", 20, minor=1)], Choice.cells, lambda choice: choice.name)
             for _ in range(2)
         )
         self.form = Finder[Field](
@@ -95,7 +95,7 @@ class ComposeView(View):
         self._stock: Stock | None = None
         self._plan: Plan | None = None  # while the form holds a sound one
         self._dry: RenderableType | functools.partial[RenderableType] = ""
-        self._file, self._stocked = "plan.toml", False
+        self._file = "plan.toml"
 
     def compose(self) -> ComposeResult:
         yield Container(
@@ -105,27 +105,18 @@ class ComposeView(View):
         )
         yield self._status
 
-    def opened(self) -> None:
-        self._stocked = False
-        super().opened()
-
     def on_descendant_focus(self) -> None:
         self.home = self.shell.focused if isinstance(self.shell.focused, Finder) else self.home
 
-    def changed(self) -> None:
-        if waiting := self.unready():
-            self._page.show(waiting)
-        elif not self._stocked and not self.feed.problem:
-            self._stocked = True
-            self.run_worker(self._take_stock, group="stock", exclusive=True)
+    def wait(self, face: RenderableType) -> None:
+        self._dry = face
+        self.on_pane_turned()
+        for rows in self._finders:
+            rows.show(rows.items)
 
-    async def _take_stock(self) -> None:
-        try:
-            self._stock = await asyncio.to_thread(Stock, await self.feed.session.catalogue())
-        except TROUBLE as error:
-            self._stocked = False
-            return self._page.show(failure(error))
-        return self.load(self.draft)
+    async def fetch(self) -> None:
+        self._stock = await asyncio.to_thread(Stock, await self.feed.session.catalogue())
+        self.load(self.draft)
 
     def load(self, draft: Draft) -> None:
         self.draft = draft
@@ -142,7 +133,7 @@ class ComposeView(View):
         for rows, items in zip(self._finders, (*self._stock.choices(draft), self._stock.fields(draft)), strict=True):
             rows.offer([] if draft.fixed else items, fixed if draft.fixed else face("None on offer"))
         for frame, picked in zip(self._frames, (draft.methods, draft.datasets), strict=True):
-            frame.note(f"{len(picked)} picked" * bool(picked))
+            frame.note(f"{len(picked)} picked: {', '.join(picked)}" * bool(picked))
         self._check(self._stock)
         self.on_pane_turned()
         self.refresh_bindings()
@@ -188,7 +179,6 @@ class ComposeView(View):
             self._dry = functools.partial(_rehearsal, await sweeps.dry_run(self.feed.session, plan), self.feed.label)
         except TROUBLE as error:
             self._refuse(error)
-            self._stocked = not self.feed.problem
         self.on_pane_turned()
 
     def on_pane_turned(self) -> None:

@@ -25,7 +25,7 @@ from ..widgets.finder import Finder
 from ..widgets.page import Page
 from ..widgets.pane import Pane
 from ..widgets.rows import Cells, Column
-from .view import View
+from .view import FetchingView
 
 if TYPE_CHECKING:
     from ..shell import Shell
@@ -79,7 +79,7 @@ def _markdown(text: str, width: int, height: int) -> RenderableType:
     return Markdown(printable(text), code_theme="ansi_dark", hyperlinks=False)
 
 
-class LibraryView(View):
+class LibraryView(FetchingView):
     HELP = "The methods and datasets of this workspace, of the share, and those that come with graflag-tui."
     BINDINGS = [
         key("escape", "back", "all", "Show all rows again"),
@@ -100,34 +100,23 @@ class LibraryView(View):
         self._page = Page()
         self.detail = Pane(self._page, tabs=["About", "README"], id="about")
         self._catalogue: Catalogue | None = None
-        self._read = False
 
     def compose(self) -> ComposeResult:
         yield Container(Pane(self.methods, tabs=["Methods"]), Pane(self.datasets, tabs=["Datasets"]), id="lists")
         yield self.detail
 
-    def opened(self) -> None:
-        self._read = False
-        super().opened()
+    def wait(self, face: RenderableType) -> None:
+        self._page.show(face)
+        for rows in (self.methods, self.datasets):
+            rows.show(rows.items)
 
-    def changed(self) -> None:
-        if waiting := self.unready():
-            self._page.show(waiting)
-        elif not self._read and not self.feed.problem:
-            self._read = True
-            self.run_worker(self._list, group="list", exclusive=True)
-
-    async def _list(self) -> None:
-        try:
-            session = self.feed.session
-            self._catalogue = await session.catalogue()
-            self.methods.offer(library.methods(self._catalogue), face("No methods"))
-            self.on_rows_moved()
-            self.datasets.offer(await library.datasets(session, self._catalogue), face("No datasets"))
-            self.on_rows_moved()
-        except TROUBLE as error:
-            self._read = not self.feed.problem
-            self._page.show(failure(error))
+    async def fetch(self) -> None:
+        session = self.feed.session
+        self._catalogue = await session.catalogue()
+        self.methods.offer(library.methods(self._catalogue), face("No methods"))
+        self.on_rows_moved()
+        self.datasets.offer(await library.datasets(session, self._catalogue), face("No datasets"))
+        self.on_rows_moved()
 
     def on_descendant_focus(self) -> None:
         self.on_rows_moved()
@@ -196,7 +185,7 @@ class LibraryView(View):
 
         async def work(job: Job) -> str:
             await library.fetch(self.feed.session, name, job)
-            await self._list()
+            self.reload()
             return f"Fetched {name}"
 
         self.shell.attempt(f"Fetching {name}", work)

@@ -147,15 +147,15 @@ def cost(shown: Sheet, row: str, dataset: str, width: int, height: int) -> Rende
         return face(f"No timed results on {dataset} yet")
     series, key = [], Table.grid(padding=(0, 1))
     key.add_column()
-    key.add_column(no_wrap=True, max_width=max(8, width // 2 - 14))
+    key.add_column(no_wrap=True, max_width=max(8, width * 2 // 5 - 12))
     key.add_column(justify="right", no_wrap=True)
     for number, (name, spent, mean) in enumerate(points):
         letter, colour = LETTERS[number], SERIES[number % len(SERIES)]
         series.append(Series([math.log10(spent)], [mean], colour, letter))
         key.add_row(Text(letter, colour), Text(plain(name), "bold" if name == row else ""), muted(f"{spent:.3g} s"))
-    title = f"{pretty_metric(shown.table.metric)} by seconds a run, {dataset}"
+    title = f"{pretty_metric(shown.table.metric)} by seconds a run"
     both = Table.grid(padding=(0, 2))
-    both.add_row(plot(title, series[::-1], width // 2, max(7, min(24, height)), lambda x: f"{10**x:.2g}"), key)
+    both.add_row(plot(title, series[::-1], width * 3 // 5 - 2, max(7, min(24, height)), lambda x: f"{10**x:.2g}"), key)
     return both
 
 

@@ -14,7 +14,7 @@ from rich.console import RenderableType
 from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
-from textual.containers import Horizontal
+from textual.containers import Container
 
 from graflag_stats.metrics import COSTS, SCORES, pretty_metric
 
@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .result_pages import Sheet
 
 PAGES = ("Intervals", "Pairs", "Ranks", "Cost", "Notes")
+SPREAD = ("Intervals", "Cost", "Ranks")  # on a large screen, these have panes of their own
 REDUCTIONS = {"none": "", "mean": "mean of each method's parameter sets", "best": "best parameter set, by test score"}
 FORMATS = {"tex": "LaTeX", "md": "Markdown", "html": "HTML with plots", "csv": "CSV", "json": "JSON", "table": "Text"}
 
@@ -116,7 +117,7 @@ class ResultsView(View):
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
         self.home = self.matrix = Matrix()
-        self._page, self._side = Page(), Page()
+        self._page, self._spread = Page(), {name: Page() for name in SPREAD}
         self._frame, self.detail = Pane(self.matrix, tabs=["Results"], id="table"), Pane(self._page, tabs=PAGES)
         self._key: Key | None = None  # None is all runs
         self._in_runs: Key | None = None
@@ -127,7 +128,8 @@ class ResultsView(View):
 
     def compose(self) -> ComposeResult:
         yield self._frame
-        yield Horizontal(Pane(self._side, tabs=PAGES[:1], id="side"), self.detail)
+        panes = [Pane(page, tabs=[name]).add_class("spread") for name, page in self._spread.items()]
+        yield Container(*panes, self.detail, id="pages")
 
     def opened(self) -> None:
         self._asked = None
@@ -179,7 +181,9 @@ class ResultsView(View):
             await asyncio.sleep(min(5.0, 2 * (time.monotonic() - began)))
 
     def on_resize(self) -> None:
-        self.detail.rename(PAGES[1:] if self.size.width >= 140 else PAGES, self.detail.tab)
+        large = self.size.width >= 140 and self.size.height >= 32
+        self.set_class(large, "-large")
+        self.detail.rename([name for name in PAGES if not large or name not in SPREAD], self.detail.tab)
         self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
@@ -192,7 +196,7 @@ class ResultsView(View):
         noted = wording.count(len(sheet.table.notes), "note") * bool(sheet.table.notes)
         caption = sheet.caption if self.size.width >= 120 else f"{pretty_metric(sheet.table.metric)} ± 95 % (seeds)"
         self._frame.note(" · ".join(filter(None, [caption, "* best ~ tied", place, noted])))
-        for page, name in ((self._page, self.detail.tab), (self._side, PAGES[0])):
+        for name, page in (*self._spread.items(), (self.detail.tab, self._page)):
             page.show(functools.partial(getattr(self._pages, name.lower()), sheet, row, dataset), (name, dataset))
         return None
 
@@ -203,7 +207,7 @@ class ResultsView(View):
 
     async def action_metric(self) -> None:
         found = {name for run in self._runs for name, value in run["metrics"].items() if number(value) is not None}
-        names = [*SCORES, *COSTS, *sorted(found - SCORES.keys())]
+        names = [*SCORES, *COSTS, *sorted(found - SCORES.keys(), key=lambda name: (name[:3] != "auc", name))]
         now = self._options["metric"].partition(":")[0]
 
         def chosen(place: int | None) -> None:

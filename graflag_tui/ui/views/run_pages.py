@@ -1,4 +1,4 @@
-"""What the detail panes say of runs and sweeps. These functions run in the drawing thread."""
+"""What the detail panes say of runs and sweeps. These functions run in a thread."""
 
 from __future__ import annotations
 

@@ -22,7 +22,7 @@ from ...core.workspace import DEMO_PLAN
 from ..files import edit_method, save_as
 from ..jobs import Job
 from ..keys import TABS, key
-from ..look import KEY, face, facts, offer
+from ..look import KEY, face, facts, listing, offer
 from ..widgets.pane import Pane
 from ..widgets.prompt import Question
 from .run_detail import RunDetail
@@ -258,8 +258,7 @@ class RunsView(View):
 
     @staticmethod
     def _named(records: list[Record]) -> str:
-        rest = f"\nand {len(records) - 5:,} more" * (len(records) > 5)
-        return "\n".join(wording.title(run)[:200] for run in records[:5]) + rest
+        return listing(list(map(wording.title, records)))
 
     async def action_retry(self) -> None:
         ended = [run for run in self.targets if run["status"] in FINAL]

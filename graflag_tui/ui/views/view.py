@@ -8,7 +8,9 @@ from rich.console import RenderableType
 from textual.containers import Container
 from textual.widget import Widget
 
-from ..feed import Feed
+from graflag_remote.errors import LinkError
+
+from ..feed import TROUBLE, Feed
 from ..look import MUTED, face, failure, offer
 from ..widgets.pane import Pane
 
@@ -54,3 +56,42 @@ class View(Container):
     def action_turn(self, step: int) -> None:
         self.on_rows_moved()  # the tabs depend on the row, and the news of a move may still be queued
         self.detail.turn(step)
+
+
+class FetchingView(View):
+    """One that asks for its data each time it is opened, and again once a lost link is back."""
+
+    _asked = False
+
+    async def fetch(self) -> None:
+        raise NotImplementedError
+
+    def wait(self, face: RenderableType) -> None:
+        """Show this for want of data."""
+        raise NotImplementedError
+
+    def opened(self) -> None:
+        self._asked = False
+        super().opened()
+
+    def reload(self) -> None:
+        self._asked = False
+        if self.display:
+            self.changed()
+
+    def changed(self) -> None:
+        if self.feed.problem:
+            self._asked = False
+        if waiting := self.unready():
+            self.wait(waiting)
+        elif not self._asked:
+            self._asked = not self.feed.problem
+            self.run_worker(self._fetch, group="fetch", exclusive=True)
+
+    async def _fetch(self) -> None:
+        try:
+            if self.feed.problem:
+                raise LinkError(self.feed.problem)
+            await self.fetch()
+        except TROUBLE as error:
+            self.wait(failure(error))

@@ -6,10 +6,10 @@ import asyncio
 import contextlib
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 
 from rich.console import Console, RenderableType
 from rich.segment import Segment
+from rich.theme import Theme
 from textual.geometry import Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -18,8 +18,8 @@ from ..keys import MOVES
 from ..look import defused, failure
 
 Drawing = Callable[[int, int], RenderableType]  # given the width and the height
-_DRAUGHTSMAN = ThreadPoolExecutor(1, "draw")  # one, as plotext has a single figure
 CONSOLE = Console(force_terminal=True, markup=False, emoji=False, highlight=False, legacy_windows=False)
+CONSOLE.push_theme(Theme({"markdown.code": "cyan", "markdown.code_block": "cyan"}))
 
 
 def strips(content: RenderableType, width: int) -> list[Strip]:
@@ -58,13 +58,13 @@ class Page(ScrollView, can_focus=True, inherit_bindings=False):
         while self._due and (size := self.scrollable_content_region.size).width:
             self._due, began = False, time.monotonic()
             self._urgent.clear()
-            lines = await asyncio.get_running_loop().run_in_executor(_DRAUGHTSMAN, self._draw, self._drawing, size)
+            lines = await asyncio.to_thread(self._draw, self._drawing, size)
             if lines != self._lines:
                 self._lines, self.virtual_size = lines, Size(0, len(lines))
                 self.refresh()
             if self._due:  # a subject that keeps changing gets a quarter of the time at most
                 with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._urgent.wait(), 3 * (time.monotonic() - began))
+                    await asyncio.wait_for(self._urgent.wait(), min(5, 3 * (time.monotonic() - began)))
         self.busy = False
 
     def _draw(self, drawing: Drawing, size: Size) -> list[Strip]:

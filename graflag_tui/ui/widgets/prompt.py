@@ -14,7 +14,7 @@ from textual.widget import Widget
 from textual.widgets import Input, Static
 
 from ..keys import key
-from ..look import KEY, muted, plain
+from ..look import plain
 from .rows import Rows
 
 
@@ -60,8 +60,8 @@ class Prompt(Horizontal):
     def ask(self, question: Question) -> None:
         """The old value is selected, so typing replaces it."""
         self._question, self._origin, self.display = question, self.screen.focused, True
-        self._label.update(Text(plain(question.label), KEY))
-        self._hint.update(muted(question.hint or "enter accepts, esc cancels"))
+        self._label.update(Text(plain(question.label)))
+        self._hint.update(Text(plain(question.hint or "enter accepts, esc cancels")))
         self._line.value = self._told = question.value
         self._line.select_all()
         self.screen.set_focus(self._line)
