@@ -168,6 +168,7 @@ def main() -> int:
     if args.hold:
         asyncio.run(hold(*args.hold))
         return 0
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     with Cluster(swarm=False) as cluster:
         bench = Bench(cluster, args.repeats)
         if args.megabytes:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from graflag_remote.agent.blocks import PART, Assembler, Damaged, pack, read_ranges, signature, unpack
 from graflag_remote.agent.landing import ANYTHING, Landing
+from graflag_remote.sync import delta
 from graflag_remote.sync.delta import Signature, recipe_to_fetch, recipe_to_send, rolling_adler
 from graflag_remote.sync.transfer import new_parts
 from tests.sync.folders import held_by, noise, put
@@ -90,7 +91,9 @@ def test_the_rolling_sum_is_zlibs_at_every_offset(data, share):
 @seeded
 @given(versions())
 @example((repeated(30_000, 0), b"!" + repeated(30_000, 0), 1, 1))
-def test_random_edits_reproduce_the_file_from_little_more_than_the_edits(tmp_path, direction, case):
+def test_random_edits_reproduce_the_file_from_little_more_than_the_edits(tmp_path, monkeypatch, direction, case):
+    monkeypatch.setattr(delta, "SPAN", 20_000)
+    monkeypatch.setattr(delta, "CORES", 2)
     old, new, edits, added = case
     recipe, data = diff(tmp_path, old, new, direction)
     patch(tmp_path, recipe, data, new)

@@ -13,6 +13,7 @@ from typing import IO, Callable, Iterable, Iterator, Optional, Sequence, Tuple
 from .request import Refused
 
 PART = 1 << 20
+CORES = min(4, os.cpu_count() or 1)
 DIFF_FROM = 1 << 15  # a smaller file is sent sooner than it is compared
 HEAD = struct.Struct("<QII32s")  # the file's size and mode, the block size, the file's sha256
 BLOCK = struct.Struct("<I12s")  # Adler-32, which can be rolled along a file, and the strong hash
@@ -41,7 +42,7 @@ def signature(file: IO[bytes], info: os.stat_result, sha256: str | None = None) 
         blocks = [data[at : at + length] for at in range(0, len(data) - length + 1, length)]
         return b"".join(BLOCK.pack(zlib.adler32(block), strong(block)) for block in blocks)
 
-    with ThreadPoolExecutor(min(4, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(CORES) as pool:
         described, digest = pool.map(describe, range(0, size, span)), hashlib.sha256()
         for start in () if sha256 else range(0, size, span):
             digest.update(read(start))

@@ -7,16 +7,19 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
-from ..agent.blocks import BLOCK, HEAD, Damaged, Step, strong
+from ..agent.blocks import BLOCK, CORES, HEAD, Damaged, Step, strong
 
 ADLER = 65521
 TRIES = 32  # strong hashes per window: sparse data can match the weak one at every offset
 LEAP = 32  # blocks
 PASSES = 4
+SPAN = 1 << 22  # a core gets no less
 
 Block = tuple[int, bytes]  # weak hash, strong hash
 
@@ -43,8 +46,8 @@ def rolling_adler(data: bytes, length: int) -> np.ndarray:
     return (high % ADLER) << 16 | low % ADLER
 
 
-def search(path: Path, blocks: list[Block], length: int) -> Iterator[tuple[int, bytes]]:
-    """The offset and strong hash of blocks that the file holds, in order and without overlap.
+def search(path: Path, blocks: list[Block], length: int) -> list[tuple[int, bytes]]:
+    """The offset and strong hash of blocks that the file holds, in order. Its stretches are searched on several cores.
 
     The next block mostly follows the last. Where it does not, a window of one block's offsets covers every alignment.
     In a long stretch of new bytes the windows grow sparse, and a find is followed backwards to its start.
@@ -67,9 +70,9 @@ def search(path: Path, blocks: list[Block], length: int) -> Iterator[tuple[int, 
         offsets = offsets[sums[nearest] == weak[offsets]]
         return next((start + offset for offset in offsets[:TRIES].tolist() if match(start + offset)), None)
 
-    with path.open("rb") as file:
-        size, position, covered = os.fstat(file.fileno()).st_size, 0, 0
-        while known and position + length <= size:
+    def between(start: int, end: int) -> Iterator[tuple[int, bytes]]:
+        position = covered = start
+        while position < end:
             if digest := match(position):
                 yield position, digest
                 position = covered = position + length
@@ -77,8 +80,14 @@ def search(path: Path, blocks: list[Block], length: int) -> Iterator[tuple[int, 
                 while found - length >= covered and match(found - length):
                     found -= length
                 position = found
-            else:
-                position += length * min(LEAP, 1 + (position - covered) // (8 * length))
+            elif (position := position + length) < end - length:
+                position = min(position + length * min(LEAP, (position - covered) // (8 * length)), end - length)
+
+    with path.open("rb") as file, ThreadPoolExecutor(CORES) as pool:
+        last = os.fstat(file.fileno()).st_size - length if known else -1
+        span = max(SPAN, last // CORES + 1)
+        stretches = (between(start, min(start + span, last + 1)) for start in range(0, last + 1, span))
+        return list(chain.from_iterable(pool.map(list, stretches)))
 
 
 def _add(recipe: list[Step], offset: int | None, length: int) -> None:
@@ -95,11 +104,12 @@ def recipe_to_send(new: Path, size: int, old: Signature) -> list[Step]:
     recipe: list[Step] = []
     covered, number = 0, -1
     for offset, digest in search(new, old.blocks, old.length):
-        if offset + old.length > size:
-            break
+        if not covered < offset + old.length <= size:
+            continue
         number = number + 1 if old.strong[number + 1 : number + 2] == [digest] else numbers[digest]
-        _add(recipe, None, offset - covered)
-        _add(recipe, number * old.length, old.length)
+        twice = max(0, covered - offset)  # finds can overlap where two stretches meet
+        _add(recipe, None, offset + twice - covered)
+        _add(recipe, number * old.length + twice, old.length - twice)
         covered = offset + old.length
     _add(recipe, None, size - covered)
     return recipe
