@@ -24,6 +24,11 @@ class Run:
     params: dict[str, Value]  # only those that were overridden
     resources: Resources = field(default_factory=Resources)
 
+    @property
+    def overrides(self) -> dict[str, Value]:
+        """The parameters as they are recorded and compared."""
+        return {name: self.method.canonical(name, value) for name, value in self.params.items() if name != "gpu"}
+
 
 @dataclass
 class Expansion:
@@ -94,11 +99,7 @@ def single(
     method, dataset = catalogue.method(method_name), catalogue.dataset(dataset_name)
     if why := method.refusal(dataset.name, dataset.kind):
         raise UsageError(f"{method.name} cannot run on {dataset.name}, as {why}")
-    typed = {method.check(key, text, "--params"): text for key, text in given.items()}
-    # A number stays as it was typed where the method takes text: `_NEG=01` and `_TAG=1.10` mean what they say.
-    params = {
-        name: value if str(value := as_value(text)).lower() == text.lower() else text for name, text in typed.items()
-    }
+    params: dict[str, Value] = {method.check(key, text, "--params"): text for key, text in given.items()}
     seed = as_value(str(params.pop("seed", method.defaults(dataset.name).get("seed", ""))))
     run = Run(method, dataset, seed if type(seed) is int else None, params, resources)
     return Expansion([run], notes=_inert(method, list(params)))

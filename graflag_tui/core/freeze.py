@@ -18,7 +18,7 @@ from .method import KEYS, Method
 from .session import Session
 
 RUNNER, EVALUATOR = "graflag_runner", "graflag_evaluator"
-NOT_CODE = ("README.md", ".env", "method.toml")  # what the last two mean for a run is in its parameters
+NOT_CODE = ("README.md", ".env", "method.toml")  # the last two count by what they say, not by their comments
 
 
 @dataclass
@@ -94,8 +94,9 @@ class Freezer:
             visible = None
         elif used[0].origin != "bundled":  # somebody's own graflag_runner, which cannot stand in for the supervisor
             supervisor, visible = Tree(await self._supervisor_files()), Tree(libraries)
-        settings = {key: value for key, value in method.env.items() if not key.startswith("_") and key != "DESCRIPTION"}
-        inputs = [content_hash(code), content_hash(libraries), settings, image and image.context.path, visible is None]
+        settings = {key: value for key, value in method.env.items() if key not in ("DESCRIPTION", "_GPU", "_SEED")}
+        sources = [content_hash(code), content_hash(libraries), image and image.context.path]
+        inputs = [*sources, settings, method.dataset_defaults, visible is None]
         return Frozen(
             code_hash=fingerprint(inputs),
             supervisor=supervisor,
@@ -104,7 +105,7 @@ class Freezer:
             image=image if in_image else None,
             python=dockerfile.python,
             pass_env_args="--pass-env-args" in dockerfile.command,
-            plain=settings.keys() <= set(KEYS),
+            plain=all(key in KEYS or key.startswith("_") for key in method.env),
         )
 
     async def _supervisor_files(self) -> Files:

@@ -68,7 +68,7 @@ class Method:
         self.preload: list[str] = settings.get("preload", ["torch"] if "graflag_bond" in self.command else [])
         self.libraries: list[str] = settings.get("libraries", [])
         self.inert = [parameter_name(name) for name in settings.get("inert", [])]
-        self._defaults = {
+        self.dataset_defaults = {
             dataset.lower(): {
                 self.check(key, value, f"{entry.where('method.toml')}: defaults.{dataset}"): as_text(value)
                 for key, value in values.items()
@@ -98,7 +98,11 @@ class Method:
         return self.env.get("COMMAND", "")
 
     def defaults(self, dataset: str) -> dict[str, str]:
-        return {**self.parameters, **self._defaults.get(dataset.lower(), {})}
+        return {**self.parameters, **self.dataset_defaults.get(dataset.lower(), {})}
+
+    def canonical(self, name: str, value: Value) -> Value:
+        """One spelling per value: `1e-3` is `0.001`, unless the parameter takes text, where `1.10` is not `1.1`."""
+        return value if isinstance(as_value(self.parameters.get(name, "0")), str) else as_value(as_text(value))
 
     def refusal(self, dataset: str, kind: str | None) -> str | None:
         """Why the method cannot take a dataset; None if it can."""

@@ -85,7 +85,7 @@ def service_config(
             "created": f"{moment:%Y%m%d_%H%M%S.%f}",
             "engine": session.engine.name,
             "seed": run.seed,
-            "params": {name: value for name, value in run.params.items() if name != "gpu"},
+            "params": run.overrides,
             "overridden": [name.upper() for name in run.params if ready.parameters[name] != defaults.get(name)],
             "inert": [name.upper() for name in run.method.inert],
             "sdk": "bundled" if ready.frozen.libraries is ready.frozen.supervisor else "image",
@@ -129,7 +129,8 @@ def _run_document(session: Session, ready: Ready, experiment: str) -> dict[str, 
         "environment": environment,
         "code": frozen.folder and session.on_share(f"{frozen.folder.path}/{run.method.name}"),
         "fork": frozen.forks,
-        "pass_env_args": frozen.pass_env_args,
+        # A program that declares no seed would refuse --seed.
+        "flags": [f"_{name.upper()}" for name in run.method.parameters] if frozen.pass_env_args else [],
         "traits": [run.dataset.name, *(f"{name}={value}" for name, value in run.params.items())],
     }
 

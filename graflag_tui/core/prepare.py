@@ -13,7 +13,7 @@ from .catalogue import Catalogue
 from .errors import UsageError
 from .expand import Expansion, Run
 from .freeze import Freezer, Frozen
-from .method import as_text, as_value
+from .method import as_text
 from .plan import Resources
 from .progress import Progress
 from .session import Session
@@ -81,9 +81,9 @@ async def prepare(
     ready: dict[str, Ready] = {}
     for run, values, resources in zip(expansion.runs, parameters, needs, strict=True):
         code, staged = frozen[run.method], data[run.dataset]
-        # The device is no part of a run's identity, and `1e-3` is `0.001`.
-        settled = {name: as_value(text) for name, text in values.items() if name != "gpu"}
-        identity = fingerprint([run.method.name, code.code_hash, run.dataset.name, staged.hash, settled])
+        # The defaults are in the code's hash. The device is no part of a run's identity.
+        settled = {name: as_text(value) for name, value in run.overrides.items()}
+        identity = fingerprint([run.method.name, code.code_hash, run.dataset.name, staged.hash, settled, run.seed])
         values["gpu"] = "0" if resources.gpu else "-1"
         ready.setdefault(identity, Ready(run, code, staged, resources, _with_device(run, values), identity))
     return Preparation(list(ready.values()), usable, [*expansion.notes, *catalogue.notes])

@@ -43,7 +43,10 @@ class Stager:
         if staged.hash or dry_run:
             return staged
         if dataset.descriptor is None:
-            raise UsageError(f"{dataset.entry.where('')} holds no data; `graflag-data add FILE` makes a dataset")
+            raise UsageError(
+                f"{dataset.entry.where('')} holds no data, or Git LFS pointers in its place; "
+                "run `git lfs pull`, or make a dataset with `graflag-data add FILE`"
+            )
         await self._fetch(self._lineage(dataset), staged.path)
         staged.hash = await self._link.call("data_hash", path=staged.path, names=staged.files)
         if staged.hash is None:

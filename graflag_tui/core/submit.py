@@ -97,7 +97,8 @@ class Submitter:
         if sent and not self._link.is_local:
             self._progress.step(f"sent {count(len(sent), 'changed file')}")
         if plan:  # a run whose pack is gone must not pass for one that is under way
-            await Steward(self._session).settle(await self._link.call("runs", unfinished=True))
+            steward = Steward(self._session)
+            await steward.settle(*await asyncio.gather(self._link.call("runs", unfinished=True), steward.leftovers()))
         served = await self._link.call(
             "claim", submission=self.name, identities=[r.identity for r in runs], reuse=bool(plan)
         )

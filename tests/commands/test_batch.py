@@ -24,10 +24,7 @@ def test_a_plan_runs_and_applying_it_again_runs_only_what_is_missing(anywhere):
     assert all(
         run["metrics"]["auc_roc"] == lab.read(run, "eval/evaluation.json")["metrics"]["auc_roc"] for run in first
     )
-    assert lab.json("list", "services") in (
-        [],
-        [service for service in lab.json("list", "services") if service["name"] == "registry"],
-    )
+    assert {service["name"] for service in lab.json("list", "services")} <= {"registry"}
     lab.write("methods/probe/README.md", "Notes are not code.")
     lab.plan(seeds=3, more="[params]\nLR = 5e-1\n[resources]\ncpus = 0.5")
     assert [run["status"] for run in lab.batch("--dry-run")] == ["completed", "completed", None]
@@ -181,3 +178,38 @@ def test_real_data_gives_the_same_scores_here_and_on_both_nodes(mirror, cluster,
     for run, expected in zip(runs, [0.77] * 5 + [0.71] * 5 + [0.725] * 5, strict=True):
         assert run["metrics"]["auc_roc"] == pytest.approx(expected, abs=0.01)
     assert eventually(lambda: cluster.docker("service", "ls", "--format={{.Name}}").split() in ([], ["registry"]))
+
+
+def test_seeds_of_one_cell_are_never_split_or_mixed_by_earlier_runs(lab):
+    lab.cli("run", "-m", "probe", "-d", "tiny", "-p", "LR=5e-1", "SEED=0")
+    lab.plan(seeds=1)
+    lab.batch()
+    lab.plan(seeds=2, more="[params]\nlr = [0.1, 0.5]")
+    assert [run["params"]["lr"] for run in lab.batch()] == [0.1, 0.1, 0.5, 0.5] and len(lab.statuses()) == 5
+    lab.method("probe", _LR=0.2)
+    lab.plan(seeds=[1])
+    lab.batch()
+    assert sorted(cell["n"] for cell in lab.json("report", "*")["cells"]) == [1, 1, 2, 2]
+
+
+def test_flags_are_passed_only_for_declared_parameters(lab):
+    lab.write("images/slim/Dockerfile", 'FROM x\nCMD ["python3", "-m", "graflag_runner", "--pass-env-args"]')
+    lab.method("probe", PROBE + "print(sys.argv[1:])", _SEED=None)
+    lab.plan(seeds=1, more="[params]\nlr = 2")
+    flags = "['--sleep', '0', '--do', 'pass', '--until', 'none', '--lr', '2']"
+    assert flags in lab.read(lab.batch()[0], "method_output.txt")
+
+
+def test_a_git_lfs_pointer_is_not_data(lab):
+    lab.write("datasets/tiny/edges.txt", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n")
+    lab.plan()
+    assert "git lfs pull" in lab.cli("--batch", "plan.toml", code=2).stderr
+
+
+def test_services_that_ended_unwatched_are_removed_by_the_next_plan(swarm):
+    swarm.plan(seeds=1)
+    swarm.batch("--detach")
+    swarm.wait_for("completed")
+    swarm.plan(seeds=[5])
+    swarm.batch()
+    assert {service["name"] for service in swarm.json("list", "services")} <= {"registry"}

@@ -58,8 +58,7 @@ def _job(pack: dict[str, Any], run: dict[str, Any], folder: Path, cwd: str | Non
         inherited = environment.get("PYTHONPATH", os.environ.get("PYTHONPATH"))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [pack["libraries"], inherited]))
     command = environment["COMMAND"]
-    if run["pass_env_args"]:
-        parameters = {name: value for name, value in environment.items() if name.startswith("_")}
+    if parameters := {name: environment[name] for name in run["flags"]}:
         command += as_flags(parameters)
         (folder / ".handed").write_text("".join(f"{name[1:]}\n" for name in parameters))
     return Job(folder, command, environment, cwd, run["fork"], timeout=pack["timeout"], memory_mb=pack["memory_mb"])

@@ -89,11 +89,13 @@ class Queue:
 
     def _start(self, name: str, ticket: dict[str, Any], gpu: str | None, attempt: int) -> None:
         environment = {**os.environ, **ticket["environment"], "CUDA_VISIBLE_DEVICES": gpu or ""}
-        environment["PATH"] = os.pathsep.join(filter(None, [ticket["path"], os.environ.get("PATH", os.defpath)]))
+        python = os.path.expanduser(ticket["command"][0])
+        # First in PATH, so that `python3` in a shell command is the same interpreter.
+        environment["PATH"] = os.pathsep.join(filter(None, [os.path.dirname(python), os.environ.get("PATH")]))
         try:
-            process = subprocess.Popen(ticket["command"], env=environment, preexec_fn=die_with_parent)
+            process = subprocess.Popen([python, *ticket["command"][1:]], env=environment, preexec_fn=die_with_parent)
         except OSError as error:
-            self._record(name, "failed", f"{ticket['command'][0]} did not start: {error}")
+            self._record(name, "failed", f"{python} did not start: {error}")
             return
         self._running[name] = Started(ticket, process, gpu, attempt)
         self._record(name, "running")

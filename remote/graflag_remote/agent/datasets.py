@@ -6,6 +6,7 @@ import hashlib
 import json
 import re
 import sys
+from pathlib import Path
 
 from .files import file_hash, walk
 from .programs import output_of
@@ -27,6 +28,13 @@ def is_data(name: str) -> bool:
     return not (name == "metadata.json" or name.endswith(".md") or name.rpartition("/")[2].startswith("."))
 
 
+def _present(file: Path) -> bool:
+    """A clone made without Git LFS holds a small pointer in place of the data."""
+    if file.is_file() and file.stat().st_size < 1024:
+        return not file.read_bytes().startswith(b"version https://git-lfs")
+    return file.exists()
+
+
 @operation
 def data_hash(request: Request, path: str, names: list[str] | None) -> str | None:
     """A hash of the named files of a dataset, or of all of them. None while one is missing.
@@ -37,7 +45,7 @@ def data_hash(request: Request, path: str, names: list[str] | None) -> str | Non
     if not folder.is_dir():
         return None
     files = {name: folder / name for name in names or [name for name, _ in walk(folder) if is_data(name)]}
-    if not files or not all(file.exists() for file in files.values()) or (folder / BUILDING).exists():
+    if not files or not all(map(_present, files.values())) or (folder / BUILDING).exists():
         return None
     cache = request.share.state / "hashes"
     hashes = {name: file_hash(file, cache) for name, file in files.items() if file.is_file()}

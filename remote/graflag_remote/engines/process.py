@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
-
 from ..links.link import Link
 from .engine import ENVIRONMENT, START, Node, PackState, Task
 
@@ -30,7 +28,6 @@ class ProcessEngine:
                 "command": [python, "-c", START.format("start"), task.libraries, task.file],
                 "supervisor": [self._link.host.python, "-c", START.format("queue"), task.libraries],
                 "environment": ENVIRONMENT,
-                "path": posixpath.dirname(python),  # so that `python3` in a shell command is the same interpreter
                 "cpus": task.cpus,
                 "memory_mb": task.memory_mb or 0,
                 "gpu": task.gpu,
