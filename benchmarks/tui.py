@@ -1,4 +1,4 @@
-"""The terminal UI as a process on a pseudo-terminal of 200 x 50, against the test cluster. Exits 1 if a target is missed.
+"""The terminal UI as a process on a pseudo-terminal of 200 x 50, against the test cluster. Exits 1 on a miss.
 
     python benchmarks/tui.py [--experiments N] [--delay MS]
 

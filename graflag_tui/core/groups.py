@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
@@ -16,6 +17,7 @@ from graflag_runner.experiment import FINAL
 from .steward import Record
 
 LOOSE = "single runs"
+KIND = itemgetter("method", "dataset")
 Key = tuple[str | None, bool]  # the sweep's name, and whether the group is of runs that it has since replaced
 
 
@@ -44,8 +46,13 @@ class Group:
     """A snapshot: a change to one of its runs makes a new group."""
 
     key: Key
-    runs: list[Record]
+    members: dict[str, Record]
     sweep: dict[str, Any] = field(default_factory=dict)
+    pace: tuple[int, dict[tuple[str, ...], float]] = field(default_factory=lambda: (0, {}))
+
+    @cached_property
+    def runs(self) -> list[Record]:
+        return list(self.members.values())
 
     @property
     def title(self) -> str:
@@ -58,7 +65,7 @@ class Group:
 
     @cached_property
     def counts(self) -> Counter[str]:
-        return Counter(run["status"] for run in self.runs)
+        return Counter(map(itemgetter("status"), self.runs))
 
     @property
     def ended(self) -> int:
@@ -66,26 +73,34 @@ class Group:
 
     @cached_property
     def newest(self) -> str:
-        return max(run["created"] for run in self.runs)
+        return max(map(itemgetter("created"), self.runs))
+
+    def _usual(self) -> dict[tuple[str, ...], float]:
+        """Mean seconds by method and dataset, by method, and of all. Taken anew once 2 % more runs have completed."""
+        basis, usual = self.pace
+        if not basis <= self.counts["completed"] <= 1.02 * basis:
+            taken: dict[tuple[str, ...], list[float]] = defaultdict(list)
+            for run in self.runs:
+                if run["status"] == "completed" and (spent := seconds(run, 0)) is not None:
+                    for kind in ((run["method"], run["dataset"]), (run["method"],), ()):
+                        taken[kind].append(spent)
+            usual = {kind: fmean(found) for kind, found in taken.items()}
+            self.pace = self.counts["completed"], usual
+        return usual
 
     @cached_property
     def _outlook(self) -> tuple[float, list[tuple[Record, float]]] | None:
         """The work that waits, and each running run with how long its like took."""
-        taken: dict[tuple[str, ...], list[float]] = defaultdict(list)
-        for run in self.runs:
-            if run["status"] == "completed" and (spent := seconds(run, 0)) is not None:
-                for kind in ((run["method"], run["dataset"]), (run["method"],), ()):
-                    taken[kind].append(spent)
-        if not taken:
+        if not (usual := self._usual()):
             return None
-        usual = {kind: fmean(found) for kind, found in taken.items()}
-        expected = [
-            (run, usual.get((run["method"], run["dataset"])) or usual.get((run["method"],)) or usual[()])
-            for run in self.runs
-            if run["status"] not in FINAL
-        ]
-        waiting = sum(need for run, need in expected if run["status"] != "running")
-        return waiting, [(run, need) for run, need in expected if run["status"] == "running"]
+
+        def need(method: str, dataset: str) -> float:
+            return usual.get((method, dataset)) or usual.get((method,)) or usual[()]
+
+        unfinished = [run for run in self.runs if run["status"] not in FINAL]
+        waiting = Counter(KIND(run) for run in unfinished if run["status"] != "running")
+        running = [(run, need(*KIND(run))) for run in unfinished if run["status"] == "running"]
+        return sum(count * need(*kind) for kind, count in waiting.items()), running
 
     def time_left(self, now: float) -> float | None:
         """At the present number of runs at a time. None until one has completed, and while none is running."""
@@ -132,7 +147,9 @@ class Groups:
                 keys = [key for key, members in self._members.items() if members.pop(name, None)]
             touched.update(keys)
         for key in touched:
-            self._groups[key] = Group(key, list(self._members[key].values()), self._latest.get(key[0] or "", {}))
+            before = self._groups.get(key)
+            group = self._groups[key] = Group(key, dict(self._members[key]), self._latest.get(key[0] or "", {}))
+            group.pace = before.pace if before else group.pace
         present = [group for group in self._groups.values() if group.runs]
         self.ordered = sorted(present, key=lambda group: (not group.key[1], group.newest, group.title), reverse=True)
 

@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 from collections import Counter
 from collections.abc import Callable
+from operator import itemgetter
 
 from graflag_data import DatasetError
 from graflag_remote.errors import LinkError, RemoteError
@@ -83,7 +84,7 @@ class Feed:
         if not all(self.groups.knows(runs[name]) for name in names if name in runs):
             with contextlib.suppress(LinkError, RemoteError):  # the next change asks again
                 await self.read_sweeps()
-        self.counts = Counter(run["status"] for run in runs.values())
+        self.counts = Counter(map(itemgetter("status"), runs.values()))
         self.loaded = self.board.loaded
         self._changed()
 

@@ -163,6 +163,7 @@ class ResultsView(View):
     async def _tabulate(self) -> None:
         self._pages = await asyncio.to_thread(importlib.import_module, ".result_pages", __package__)
         while await self._stale.wait():
+            await asyncio.sleep(0.1 * bool(self.matrix.sheet))  # after the paint
             self._stale.clear()
             began, title, sheet = time.monotonic(), self._title, None
             empty = self.unready() or face(
@@ -178,7 +179,7 @@ class ResultsView(View):
             self._frame.rename([" · ".join(filter(None, [title, REDUCTIONS[self._reduce]])) if sheet else "Results"])
             self.matrix.fill(sheet, empty)
             self.on_rows_moved()
-            await asyncio.sleep(min(5.0, 2 * (time.monotonic() - began)))
+            await asyncio.sleep(min(5.0, 4 * (time.monotonic() - began)))
 
     def on_resize(self) -> None:
         large = self.size.width >= 140 and self.size.height >= 32

@@ -144,7 +144,7 @@ class RunDetail(Vertical):
         if run:
             name, reason = run["experiment"], self._feed.reason(run)
             traces = self._traces.get(name, Traces())
-            if self._news("vitals", (run, reason, traces)):
+            if (name in self._traces or self._trouble) and self._news("vitals", (run, reason, traces)):
                 self._left.show(functools.partial(pages.resources, run, traces), name)
                 self._right.show(functools.partial(pages.evaluation, run, reason), name)
             self._draw_run(run, tab)

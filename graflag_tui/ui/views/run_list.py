@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import time
+from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from rich.console import RenderableType
@@ -27,7 +29,7 @@ SORTS = ("plan", "state", "score", "time", "newest")
 
 class Line(NamedTuple):
     group: Key
-    run: Record | None  # None on the group's own line
+    name: str | None  # the experiment's; None on the group's own line
 
 
 @dataclass
@@ -57,7 +59,7 @@ def time_left(group: Group) -> str:
 
 class RunList(Rows[Line]):
     def __init__(self, feed: Feed) -> None:
-        super().__init__([], self._draw, lambda line: (line.group, line.run and line.run["experiment"]))
+        super().__init__([], self._draw)
         self._feed = feed
         self.marks: dict[str, str] = {}  # each marked run's colour in charts
         self.folded: dict[Key, bool] = {}
@@ -65,15 +67,14 @@ class RunList(Rows[Line]):
         self.only: set[str] | None = None
         self.blocks: dict[Key, Block] = {}
         self._settings: object = None
-        self._constant: dict[str, tuple[tuple[Any, ...], str, int]] = {}
+        self._constant: dict[str, tuple[tuple[Any, ...], str]] = {}
 
     def update(self, empty: RenderableType) -> None:
         settings = (self.sort, self.filter, self.only)
         known, self._settings = self.blocks if settings == self._settings else {}, settings
         self.blocks, lines, widths = {}, [], [(6, 7)]
         for group in self._feed.groups.ordered:
-            block = known.get(group.key)
-            block = self.blocks[group.key] = block if block and block.group is group else self._block(group)
+            block = self.blocks[group.key] = self._renewed(known.get(group.key), group)
             over = group.key[1] or (bool(lines) and group.ended == len(group.runs))
             if block.lines:
                 lines.append(Line(group.key, None))
@@ -96,13 +97,13 @@ class RunList(Rows[Line]):
     def narrowed(self) -> bool:
         return bool(self.filter) or self.only is not None
 
-    def _about(self, run: Record) -> tuple[tuple[Any, ...], str, int]:
+    def _about(self, run: Record) -> tuple[tuple[Any, ...], str]:
         """What never changes of a run: its place in its plan, and the words that a filter finds it by."""
         if (name := run["experiment"]) not in self._constant:
             values = [(key, number(value) or 0, str(value)) for key, value in run["params"].items()]
             place = (run["method"], values, run["dataset"], number(run["seed"]) or 0)
             words = f"{plain(wording.title(run))} seed={run['seed']} {name}".lower()
-            self._constant[name] = place, words, len(run["dataset"])
+            self._constant[name] = place, words
         return self._constant[name]
 
     def _order(self, group: Group) -> Callable[[Record], Any]:
@@ -114,25 +115,32 @@ class RunList(Rows[Line]):
         }
         return orders[self.sort]
 
-    def _block(self, group: Group) -> Block:
+    def _renewed(self, block: Block | None, group: Group) -> Block:
+        """While only the states of a sweep's runs change, most of what is known of it stays true."""
+        if block is None or (block.group is not group and list(block.group.members) != list(group.members)):
+            return Block(group, self._lines(group), *self._measure(group))
+        steady = block.group is group or (self.sort == "plan" and not self.filter and group.key[0] is not None)
+        return replace(block, group=group, lines=block.lines if steady else self._lines(group))
+
+    def _lines(self, group: Group) -> list[Line]:
         runs = group.runs if self.only is None else [run for run in group.runs if run["experiment"] in self.only]
         for word in self.filter.lower().split():
             runs = runs if word in group.title.lower() else [run for run in runs if self._matches(run, word)]
         if self.sort == "newest" or group.key[0] is None:
-            runs = sorted(runs, key=lambda run: run["started"] or run["created"], reverse=True)
+            runs = sorted(runs, key=itemgetter("created"), reverse=True)
         else:
             runs = sorted(runs, key=lambda run: self._about(run)[0])
         if self.sort not in ("plan", "newest"):
             runs.sort(key=self._order(group))
+        return [Line(group.key, run["experiment"]) for run in runs]
+
+    def _measure(self, group: Group) -> tuple[set[str], tuple[int, int]]:
         samples = {(run["method"], str(run["params"])): run for run in group.runs}.values()
-        pairs = {(run["method"], key, str(value)) for run in samples for key, value in run["params"].items()}
-        seen: set[tuple[str, str]] = set()
-        varied = {
-            key for method, key, _ in pairs if (method, key) in seen or seen.add((method, key)) or not group.sweep
-        }  # type: ignore[func-returns-value]
+        values = {(run["method"], key, str(value)) for run in samples for key, value in run["params"].items()}
+        counts = Counter((method, key) for method, key, _ in values)
+        varied = {key for (_, key), count in counts.items() if count > 1 or not group.key[0]}
         method = max(self._method(run, varied).cell_len for run in samples)
-        dataset = max(len(run["dataset"]) for run in group.runs)
-        return Block(group, [Line(group.key, run) for run in runs], varied, (method, dataset))
+        return varied, (method, max(len(run["dataset"]) for run in group.runs))
 
     def _matches(self, run: Record, word: str) -> bool:
         return word in self._about(run)[1] or word in f"{run['status']} {run['node'] or ''} {run['reason']}".lower()
@@ -143,7 +151,7 @@ class RunList(Rows[Line]):
         return Text.assemble(plain(run["method"]), (plain(f" {settings}".rstrip()), MUTED))
 
     def _draw(self, line: Line) -> Cells:
-        block, run = self.blocks[line.group], line.run
+        block, run = self.blocks[line.group], self.run_at(line)
         if run is None:
             return self._heading(block)
         unknown = self._feed.problem and run["status"] not in FINAL
@@ -175,8 +183,15 @@ class RunList(Rows[Line]):
             text.append(f"  {group.counts[status]:,} {status}" * bool(group.counts[status]), wording.COLOURS[status])
         return text.append("" if self._feed.problem else f"  {time_left(group)}", MUTED)
 
+    def run_at(self, line: Line) -> Record | None:
+        return self.blocks[line.group].group.members[line.name] if line.name else None
+
     def runs_at(self, line: Line) -> list[Record]:
-        return [line.run] if line.run else [below.run for below in self.blocks[line.group].lines if below.run]
+        """The line's run, or those of its group that the filter lets through."""
+        block = self.blocks[line.group]
+        if line.name or self.narrowed:
+            return [block.group.members[name or ""] for _, name in ([line] if line.name else block.lines)]
+        return block.group.runs
 
     def mark(self, runs: list[Record]) -> None:
         """Mark them all, or unmark them if they all are. A run keeps its colour while it is marked."""

@@ -121,7 +121,7 @@ class RunsView(View):
 
     @property
     def run(self) -> Record | None:
-        return self.list.current.run if self.list.current else None
+        return self.list.run_at(self.list.current) if self.list.current else None
 
     @property
     def group(self) -> Group | None:
@@ -226,7 +226,7 @@ class RunsView(View):
     def action_mark(self) -> None:
         if line := self.list.current:
             self.list.mark(self.list.runs_at(line))
-            self.list.action_move(int(line.run is not None))
+            self.list.action_move(int(line.name is not None))
             self.changed()
 
     def action_sort(self) -> None:

@@ -84,7 +84,7 @@ class SyncView(FetchingView):
         found = await sync.status(self.feed.session)
         self._marks &= {file.path for file in found}
         alike = face(
-            "✓ Nothing differs", f"{self.feed.config.workspace} has nothing that the share lacks.", style="green"
+            "✓ Nothing differs", "This folder's methods, datasets, images and libs are as on the share.", style="green"
         )
         self.rows.show(sorted(found, key=lambda file: file.state is not State.CONFLICT), alike)
         self.set_class(not found, "-empty")

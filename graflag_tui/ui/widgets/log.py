@@ -12,7 +12,6 @@ from rich.text import Text
 from textual import events
 from textual.message import Message
 from textual.strip import Strip
-from textual.widget import Widget
 
 from graflag_remote.errors import LinkError, RemoteError
 
@@ -20,7 +19,7 @@ from ...core.logwindow import MOST, LogWindow
 from ...core.text import printable_in_colour
 from ..keys import MOVES, key
 from ..look import MUTED, face, failure
-from .page import CONSOLE, strips
+from .page import CONSOLE, Lines, strips
 
 LONGEST_LINE = 4096
 STAMP = re.compile(r"\d{4}-\d\d-\d\d (\d\d:\d\d:\d\d),\d+ - \S+ - [A-Z]+ - (?=\[)")  # the SDK's; only its time is shown
@@ -52,7 +51,7 @@ def _rows(line: bytes, wrap_at: int, sought: str) -> list[Strip]:
     )
 
 
-class LogView(Widget, can_focus=True):
+class LogView(Lines, can_focus=True):
     BINDINGS = [
         *MOVES,
         key("right", "shift(1)", "", "Scroll long lines to the right"),
@@ -83,14 +82,20 @@ class LogView(Widget, can_focus=True):
         if window:
             self._ended = asyncio.get_running_loop().create_future()
             self.run_worker(functools.partial(self._follow, window, self._ended))
-        self.redraw()
+            self.run_worker(self._admit_waiting)
+
+    async def _admit_waiting(self) -> None:
+        """The last log stays for a moment, so that the pane does not flash between two."""
+        await asyncio.sleep(0.25)
+        if self.window and not self.window.loaded:
+            self.redraw()
 
     def describe(self, live: bool, empty: RenderableType) -> None:
         """Whether the log may still grow, and what to show while it is empty."""
         self._empty = empty
         if not live and self._ended and not self._ended.done():
             self._ended.set_result(None)
-        if self.window and self.window.first == self.window.end:
+        if self.window and self.window.loaded and self.window.first == self.window.end:
             self.redraw()
 
     async def _follow(self, window: LogWindow, ended: asyncio.Future[None]) -> None:
@@ -177,7 +182,7 @@ class LogView(Widget, can_focus=True):
     def render_line(self, y: int) -> Strip:
         if self._sight is None:
             self._sight = self._lines()
-        return Strip.join(self._sight[y : y + 1]).adjust_cell_length(self.size.width).apply_style(self.rich_style)
+        return self.filled(self._sight, y)
 
     def action_move(self, step: int) -> None:
         if window := self.window:

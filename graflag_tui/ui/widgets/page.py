@@ -9,15 +9,18 @@ from collections.abc import Callable
 
 from rich.console import Console, RenderableType
 from rich.segment import Segment
+from rich.style import Style
 from rich.theme import Theme
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
+from textual.widget import Widget
 
 from ..keys import MOVES
 from ..look import defused, failure
 
 Drawing = Callable[[int, int], RenderableType]  # given the width and the height
+YIELD = 0.04  # the key that asked for a drawing is answered first
 CONSOLE = Console(force_terminal=True, markup=False, emoji=False, highlight=False, legacy_windows=False)
 CONSOLE.push_theme(Theme({"markdown.code": "cyan", "markdown.code_block": "cyan"}))
 
@@ -27,7 +30,20 @@ def strips(content: RenderableType, width: int) -> list[Strip]:
     return [Strip([Segment(defused(text), style) for text, style, _ in line]) for line in lines]
 
 
-class Page(ScrollView, can_focus=True, inherit_bindings=False):
+class Lines(Widget):
+    """Works out once for each paint what Textual would work out for each line."""
+
+    span, ground = 0, Style()
+
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self.span, self.ground = self.scrollable_content_region.width, self.rich_style
+        return super().render_lines(crop)
+
+    def filled(self, lines: list[Strip], row: int) -> Strip:
+        return Strip.join(lines[row : row + 1]).adjust_cell_length(self.span).apply_style(self.ground)
+
+
+class Page(ScrollView, Lines, can_focus=True, inherit_bindings=False):
     BINDINGS = [*MOVES]
 
     def __init__(self, content: RenderableType = "", id: str | None = None) -> None:
@@ -55,6 +71,7 @@ class Page(ScrollView, can_focus=True, inherit_bindings=False):
             self.run_worker(self._redraw)
 
     async def _redraw(self) -> None:
+        await asyncio.sleep(YIELD)
         while self._due and (size := self.scrollable_content_region.size).width:
             self._due, began = False, time.monotonic()
             self._urgent.clear()
@@ -78,9 +95,7 @@ class Page(ScrollView, can_focus=True, inherit_bindings=False):
         return "\n".join(line.text.rstrip() for line in self._lines)
 
     def render_line(self, y: int) -> Strip:
-        row = self.scroll_offset.y + y
-        line = self._lines[row] if row < len(self._lines) else Strip([])
-        return line.adjust_cell_length(self.scrollable_content_region.width).apply_style(self.rich_style)
+        return self.filled(self._lines, self.scroll_offset.y + y)
 
     def action_move(self, step: int) -> None:
         self.scroll_to(y=self.scroll_offset.y + step, animate=False)

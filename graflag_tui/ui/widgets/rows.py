@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -9,19 +10,20 @@ from typing import Generic, TypeVar
 from rich.console import RenderableType
 from rich.segment import Segment
 from rich.style import Style
-from rich.text import Text
+from rich.text import Span, Text
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from ..keys import MOVES
 from ..look import MUTED, defused, face, plain
-from .page import CONSOLE, strips
+from .page import CONSOLE, Lines, strips
 
 Item = TypeVar("Item")
 Cells = Sequence[Text | str] | Text  # one Text spans the row
+Frozen = tuple[str, str | Style, tuple[Span, ...]]
 GAP = 2
 
 
@@ -52,7 +54,7 @@ def fit(columns: Sequence[Column], room: int) -> dict[int, int]:
     return widths
 
 
-class Rows(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
+class Rows(ScrollView, Lines, Generic[Item], can_focus=True, inherit_bindings=False):
     BINDINGS = [*MOVES]
     COMPONENT_CLASSES = {"rows--cursor"}
 
@@ -74,6 +76,7 @@ class Rows(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
         self.items: Sequence[Item] = []
         self.cursor = 0
         self._empty: RenderableType = face("Loading…", style=MUTED)
+        self._face: list[Strip] = []
 
     @property
     def current(self) -> Item | None:
@@ -144,37 +147,43 @@ class Rows(ScrollView, Generic[Item], can_focus=True, inherit_bindings=False):
                 self.app.simulate_key("enter")
 
     def render_line(self, y: int) -> Strip:
-        width, style = self.scrollable_content_region.width, self.rich_style
-        row = self.scroll_offset.y + y - self._head
-        line = Strip([])
+        style = self.ground
+        row, edge = self.scroll_offset.y + y - self._head, ""
+        cells: Cells = []
         if not self.items:
-            line = Strip.join(strips(self._empty, width)[y : y + 1])
-        elif y < self._head:
-            line = self._line([Text(plain(column.title), MUTED) for column in self.columns], " ")
+            return self.filled(self._face, y)
+        if y < self._head:
+            cells = [Text(plain(column.title), MUTED) for column in self.columns]
         elif row < len(self.items):
-            line = self._line(self._cells(self.items[row]), "▌" if row == self.cursor else " ")
+            cells = self._cells(self.items[row])
             if row == self.cursor:
                 style += Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
-        return line.adjust_cell_length(width).apply_style(style)
+                edge = "blue" if self.has_focus else MUTED
+        texts = tuple(map(_frozen, [cells] if isinstance(cells, Text) else cells))
+        return _line(texts, () if isinstance(cells, Text) else tuple(self.columns), self.span, edge, style)
 
-    def _line(self, cells: Cells, edge: str) -> Strip:
-        segments = [Segment(edge, Style(color="blue" if self.has_focus else MUTED))]
-        if isinstance(cells, Text):
-            parts = [(cells, self.room, False)]
-        else:
-            parts = [
-                (
-                    Text(plain(cell)) if isinstance(cell := cells[number], str) else cell,
-                    size,
-                    self.columns[number].right,
-                )
-                for number, size in fit(self.columns, self.room).items()
-            ]
-        for text, size, right in parts:
-            text = text.copy()
-            text.plain = defused(text.plain).replace("\n", " ").replace("\t", " ")
-            text.truncate(max(1, size), overflow="ellipsis")
-            padding = " " * (size - text.cell_len)
-            drawn = Segment.apply_style(text.render(CONSOLE), CONSOLE.get_style(text.style or "none"))
-            segments += [Segment(padding * right), *drawn, Segment(padding * (not right) + " " * GAP)]
-        return Strip(segments)
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._face = [] if self.items else strips(self._empty, self.scrollable_content_region.width)
+        return super().render_lines(crop)
+
+
+def _frozen(cell: Text | str) -> Frozen:
+    return (plain(cell), "", ()) if isinstance(cell, str) else (cell.plain, cell.style, tuple(cell.spans))
+
+
+@functools.lru_cache(maxsize=2048)
+def _cell(cell: Frozen, size: int, right: bool) -> list[Segment]:
+    content, style, spans = cell
+    text = Text(defused(content).replace("\n", " ").replace("\t", " "), spans=list(spans))
+    text.truncate(max(1, size), overflow="ellipsis")
+    padding = " " * (size - text.cell_len)
+    drawn = Segment.apply_style(text.render(CONSOLE), CONSOLE.get_style(style or "none"))
+    return [Segment(padding * right), *drawn, Segment(padding * (not right) + " " * GAP)]
+
+
+@functools.lru_cache(maxsize=512)
+def _line(cells: tuple[Frozen, ...], columns: tuple[Column, ...], width: int, edge: str, style: Style) -> Strip:
+    segments = [Segment("▌", Style(color=edge)) if edge else Segment(" ")]
+    for number, size in (fit(columns, width - 2) if columns else {0: width - 2}).items() if cells else ():
+        segments += _cell(cells[number], size, bool(columns) and columns[number].right)
+    return Strip(segments).adjust_cell_length(width).apply_style(style).simplify()
