@@ -1,4 +1,4 @@
-"""Makes the screenshots beside this file, by running a real sweep in the real app: `python docs/screenshots/make.py`."""
+"""Makes the screenshots beside this file, from a real sweep in the real app: `python docs/screenshots/make.py`."""
 
 import asyncio
 import os
@@ -20,6 +20,9 @@ methods = ["bond_anomalydae", "bond_dominant", "bond_gae", "bond_ocgnn", "bond_r
 datasets = ["demo_communities", "demo_hubs"]
 seeds = 4
 
+[params]
+epoch = 60
+
 [params.bond_dominant]
 lr = [0.001, 0.004]
 """
@@ -37,17 +40,16 @@ async def shoot(user: driver.User, name: str) -> None:
 
 
 async def tour() -> None:
-    async with GraflagApp(load_config(local=True, share="share")).run_test(size=(160, 42)) as pilot:
+    async with GraflagApp(load_config(local=True, share="share")).run_test(size=(170, 42)) as pilot:
         user = driver.User(pilot)
         await user.press("3")
         await user.sees("bond_gae")
         await user.press("o", "enter")
         await user.sees("would run")
-        await user.press("tab", "tab", "/", *"lr", "down", "down", "enter", "enter")
-        await user.sees("would run")
+        await user.press("tab", "tab", *"j" * 7)
         await shoot(user, "new-sweep")
         await user.press("ctrl+r")
-        await user.sees(r"completed +bond_dominant lr=0.004 +demo_c\S+ +1")
+        await user.sees(r"completed +bond_dominant lr=0.004 +demo\S+ +1")
         await user.press(*"j" * 9, "space", "j", "j", "j", "space", "k", "]", "]")
         await user.sees("ROC")
         await shoot(user, "runs")

@@ -1,15 +1,34 @@
-"""Slow work that the user asked for, as the banner shows it."""
+"""Work in the background."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import traceback
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from textual.widget import Widget
 
 from ..core.progress import Progress
 from ..core.text import printable
 
 
+def spawn(node: Widget, work: Callable[[], Awaitable[object]], group: str = "") -> None:
+    """Work in the background, which ends the group's earlier work. A fault in it is shown, and the app lives on."""
+
+    async def guarded() -> None:
+        try:
+            await work()
+        except Exception as error:
+            from .dialogs import Notice
+
+            node.app.push_screen(Notice("A fault in graflag-tui", "".join(traceback.format_exception(error, limit=-2))))
+
+    worker: Callable[[], Any] = guarded
+    node.run_worker(worker, group=group or "default", exclusive=bool(group))
+
+
 class Job(Progress):
-    """A `vital` one leaves something half done if the app is left."""
+    """What the user asked for, as the banner shows it. A `vital` one leaves something half done if the app is left."""
 
     def __init__(self, label: str, vital: bool, changed: Callable[[], object]) -> None:
         self.label, self.vital, self._changed = label, vital, changed

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from textual.binding import Binding
 from textual.screen import Screen
 
@@ -14,7 +16,7 @@ def key(keys: str, action: str, label: str, explanation: str) -> Binding:
     return Binding(",".join(keys.split()), action, label, bool(label), shown, True, explanation)
 
 
-def working(screen: Screen[None]) -> list[Binding]:
+def working(screen: Screen[Any]) -> list[Binding]:
     """The keys that do something here and now, the focused pane's first, each action once."""
     found: dict[tuple[int, str], Binding] = {}
     for node, binding, enabled, _ in screen.active_bindings.values():

@@ -67,7 +67,7 @@ def offer(key: str, what: str) -> Text:
 
 def face(title: str, *hints: str | Text, style: str = "") -> RenderableType:
     """What a pane shows in place of data: that it is loading, empty or has failed, and what to do."""
-    lines = [Text(), Text(plain(title), style), *(muted(hint) if isinstance(hint, str) else hint for hint in hints)]
+    lines = [Text(), Text(plain(title), style), *(hint if isinstance(hint, Text) else muted(hint) for hint in hints)]
     text = Text("\n").join(lines)
     text.justify = "center"
     return Align.center(text)

@@ -6,7 +6,7 @@ import asyncio
 import functools
 import importlib
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from textual.app import ComposeResult
 from textual.containers import Container
@@ -19,7 +19,7 @@ from ..core.config import Config
 from ..core.session import Session
 from .dialogs import Confirm, Help, Notice
 from .feed import TROUBLE, Feed
-from .jobs import Job
+from .jobs import Job, spawn
 from .keys import key, working
 from .look import plain
 from .widgets.bars import VIEWS, Banner, Hints, TopBar
@@ -29,10 +29,12 @@ from .widgets.prompt import Prompt
 if TYPE_CHECKING:
     from .views.view import View
 
+Kind = TypeVar("Kind", bound="View")
+
 
 class Shell(Screen[None], inherit_bindings=False):
     AUTO_FOCUS = ""
-    ALLOW_IN_MAXIMIZED_VIEW = "TopBar, Banner, Hints, Prompt, .-textual-system"
+    ALLOW_IN_MAXIMIZED_VIEW = "#head, Hints, Prompt, .-textual-system"
     BINDINGS = [
         key("escape", "unzoom", "back", "Leave the zoom"),
         *(key(str(n), f"view('{name}')", "", f"Go to {title}") for n, (name, title) in enumerate(VIEWS.items(), 1)),
@@ -56,7 +58,7 @@ class Shell(Screen[None], inherit_bindings=False):
         self._feeding: asyncio.Task[None] | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._banner, Container(id="views"), self._hints, self.prompt)
+        yield from (Container(self._top, self._banner, id="head"), Container(id="views"), self._hints, self.prompt)
 
     async def on_mount(self) -> None:
         self.bindings_updated_signal.subscribe(self, lambda _: self._hints.update())
@@ -65,7 +67,7 @@ class Shell(Screen[None], inherit_bindings=False):
         self.set_interval(1, self._tick)
 
     def _start(self, session: Session | None = None) -> None:
-        self.run_worker(functools.partial(self.feed.run, session), group="feed", exclusive=True)
+        spawn(self, functools.partial(self.feed.run, session), "feed")
 
     async def use(self, config: Config, session: Session) -> None:
         """Go over to another connection. The plan that is being composed stays."""
@@ -79,6 +81,11 @@ class Shell(Screen[None], inherit_bindings=False):
     @property
     def view(self) -> View:
         return self.views[self.current]
+
+    async def open(self, kind: type[Kind]) -> Kind:
+        await self.action_view(kind.__name__.removesuffix("View").lower())
+        assert isinstance(self.view, kind)
+        return self.view
 
     async def action_view(self, name: str) -> None:
         self.minimize()
@@ -117,23 +124,26 @@ class Shell(Screen[None], inherit_bindings=False):
             try:
                 if done := await work(job):
                     self.say(done)
-            except Exception as error:
-                cause = str(error) if isinstance(error, TROUBLE) else f"a fault in graflag-tui: {error!r}"
-                self.app.push_screen(Notice(f"{label} failed", cause))
+            except TROUBLE as error:
+                self.app.push_screen(Notice(f"{label} failed", str(error)))
             finally:
                 self.jobs.remove(job)
                 self._draw_bars()
 
         self.jobs.append(job)
         self._draw_bars()
-        self.run_worker(run, group="jobs")
+        spawn(self, run)
 
     def say(self, text: str) -> None:
         self.app.clear_notifications()
         self.notify(plain(text), markup=False)
 
     async def confirm(self, question: str, consequence: str, verb: str, then: Callable[[], object]) -> None:
-        await self.app.push_screen(Confirm(question, consequence, verb), lambda yes: then() and None if yes else None)
+        def answered(yes: bool | None) -> None:
+            if yes:
+                then()
+
+        await self.app.push_screen(Confirm(question, consequence, verb), answered)
 
     def copy(self, text: str, what: str) -> None:
         self.app.copy_to_clipboard(text)

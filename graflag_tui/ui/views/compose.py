@@ -7,7 +7,7 @@ import functools
 import itertools
 from collections.abc import AsyncIterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rich.console import Group as Stack
 from rich.console import RenderableType
@@ -22,6 +22,7 @@ from ...core.plan import Plan, load_plan
 from ...core.text import printable
 from ..feed import TROUBLE
 from ..files import save_as
+from ..jobs import spawn
 from ..keys import TABS, key
 from ..look import KEY, MUTED, face, grid, muted, offer, plain
 from ..widgets.finder import Finder
@@ -30,6 +31,7 @@ from ..widgets.pane import Pane
 from ..widgets.prompt import Question
 from ..widgets.rows import Column
 from .compose_form import Choice, Field, Stock
+from .runs import RunsView
 from .view import FetchingView
 
 if TYPE_CHECKING:
@@ -82,9 +84,9 @@ class ComposeView(FetchingView):
             Finder[Choice]([Column("", 22, 4), Column("", 20, minor=1)], Choice.cells, lambda choice: choice.name)
             for _ in range(2)
         )
-        self.form = Finder[Field](
+        self.form: Finder[Field] = Finder(
             [Column("", 16, 4), Column("", 10)],
-            Field.cells,
+            lambda field: field.cells(bool(self.form.sought)),
             lambda field: field.name,
             lambda field: (field.owner, field.name or field.default),
         )
@@ -130,7 +132,8 @@ class ComposeView(FetchingView):
         assert self._stock
         draft = self.draft
         fixed = face("This plan has several sweeps", "It runs as it is written.", offer("ctrl+n", "starts another"))
-        for rows, items in zip(self._finders, (*self._stock.choices(draft), self._stock.fields(draft)), strict=True):
+        lists: list[list[Any]] = [*self._stock.choices(draft), self._stock.fields(draft)]
+        for rows, items in zip(self._finders, lists, strict=True):
             rows.offer([] if draft.fixed else items, fixed if draft.fixed else face("None on offer"))
         for frame, picked in zip(self._frames, (draft.methods, draft.datasets), strict=True):
             frame.note(f"{len(picked)} picked: {', '.join(picked)}" * bool(picked))
@@ -166,7 +169,7 @@ class ComposeView(FetchingView):
         self._plan, self._dry = plan, face(f"No dry run above {MOST_REHEARSED:,} runs", style=MUTED)
         if total <= MOST_REHEARSED:
             self._dry = face("Asking what is there already…", style=MUTED)
-            self.run_worker(functools.partial(self._rehearse, plan), group="dry")
+            spawn(self, functools.partial(self._rehearse, plan), "dry")
         return None
 
     def _refuse(self, error: Exception) -> None:
@@ -253,9 +256,8 @@ class ComposeView(FetchingView):
         self.shell.prompt.ask(Question(field.name, field.value, field.hint, typed))
 
     async def action_launch(self) -> None:
-        plan = self._plan
-        await self.shell.action_view("runs")
-        self.shell.view.launch(plan)  # type: ignore[attr-defined]
+        if plan := self._plan:
+            (await self.shell.open(RunsView)).launch(plan)
 
     def action_save(self) -> None:
         async def content() -> AsyncIterator[bytes]:

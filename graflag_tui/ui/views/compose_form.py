@@ -49,10 +49,13 @@ class Field(NamedTuple):
     def hint(self) -> str:
         return HINTS.get(self.name, "") if self.owner is None else f"default {self.default}; commas make an axis"
 
-    def cells(self) -> Cells:
+    def cells(self, found: bool) -> Cells:
+        """Rows that a search has `found` lack their headings, so they say whose they are."""
         if not self.name:
             return Text(plain(self.default), "bold magenta")
         label = self.name.rpartition(".")[2] if self.owner is None else self.name
+        if found and self.owner is not None:
+            return [f" {label}", muted(self.owner or "every method")]
         return [f" {label}", Text(plain(self.value), "bold cyan") if self.value else muted(self.default)]
 
 

@@ -18,13 +18,14 @@ from ...core.entry import Entry
 from ...core.text import printable
 from ..feed import TROUBLE
 from ..files import edit_method
-from ..jobs import Job
+from ..jobs import Job, spawn
 from ..keys import TABS, key
 from ..look import MUTED, face, facts, failure, heading, muted, offer, plain
 from ..widgets.finder import Finder
 from ..widgets.page import Page
 from ..widgets.pane import Pane
 from ..widgets.rows import Cells, Column
+from .compose import ComposeView
 from .view import FetchingView
 
 if TYPE_CHECKING:
@@ -92,8 +93,8 @@ class LibraryView(FetchingView):
 
     def __init__(self, shell: Shell) -> None:
         super().__init__(shell)
-        named = [Column("METHOD", 16, 8), Column("ORIGIN", 9, minor=1), Column("DESCRIPTION", 20, minor=2)]
-        sized = [Column("DATASET", 20, 4), Column("STATE", 10), Column("KIND", 16, minor=1), named[-1]]
+        named = [Column("METHOD", 20), Column("ORIGIN", 9, minor=1), Column("DESCRIPTION", 20, minor=2)]
+        sized = [Column("DATASET", 22), Column("STATE", 10), Column("KIND", 16, minor=1), named[-1]]
         self.methods = Finder[Row](named, _method_cells, lambda row: row["name"])
         self.datasets = Finder[Row](sized, _dataset_cells, lambda row: row["name"])
         self.home = self.rows = self.methods
@@ -131,7 +132,7 @@ class LibraryView(FetchingView):
         subject, of_methods = (row["name"], self.detail.tab), self.rows is self.methods
         if self.detail.tab == "README":
             entry = self._catalogue.all("methods" if of_methods else "datasets", row["name"])[0]
-            self.run_worker(functools.partial(self._readme, entry, subject), group="readme")
+            spawn(self, functools.partial(self._readme, entry, subject), "readme")
         elif row["problem"]:
             self._page.show(failure(row["problem"]), subject)
         else:
@@ -175,8 +176,7 @@ class LibraryView(FetchingView):
 
     async def action_use(self) -> None:
         name = self._chosen().lower()
-        await self.shell.action_view("compose")
-        composer: Any = self.shell.view
+        composer = await self.shell.open(ComposeView)
         (composer.draft.methods if self.rows is self.methods else composer.draft.datasets).append(name)
         composer.load(composer.draft)
 

@@ -8,7 +8,7 @@ import importlib
 import re
 import time
 from collections.abc import AsyncIterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from rich.console import RenderableType
 from rich.text import Text
@@ -23,11 +23,13 @@ from ...core.groups import Key, number
 from ...core.steward import Record
 from ..dialogs import Choose
 from ..files import save_as
+from ..jobs import spawn
 from ..keys import TABS, key
 from ..look import face, failure, muted, offer, plain
 from ..widgets.page import Page
 from ..widgets.pane import Pane
 from ..widgets.rows import GAP, Cells, Column, Rows, fit
+from .runs import RunsView
 from .view import View
 
 if TYPE_CHECKING:
@@ -133,7 +135,7 @@ class ResultsView(View):
 
     def opened(self) -> None:
         self._asked = None
-        self.run_worker(self._tabulate)
+        spawn(self, self._tabulate)
         super().opened()
 
     @property
@@ -151,7 +153,7 @@ class ResultsView(View):
         return group.title if (group := self.feed.groups.get(self._key)) else "all runs"
 
     def changed(self) -> None:
-        group = self.shell.views["runs"].group or next(iter(self.feed.groups.ordered), None)  # type: ignore[attr-defined]
+        group = cast(RunsView, self.shell.views["runs"]).group or next(iter(self.feed.groups.ordered), None)
         if group and group.key != self._in_runs:
             self._key = self._in_runs = group.key
             self._metric = ""
@@ -243,8 +245,7 @@ class ResultsView(View):
         cell = sheet.table.cells.get((self.matrix.current or "", self.matrix.dataset)) if sheet else None
         if not cell or not (names := {*cell.experiments, *cell.failed}):
             return self.shell.say("No run of this cell has ended yet")
-        await self.shell.action_view("runs")
-        return self.shell.view.show_only(names)  # type: ignore[attr-defined]
+        return (await self.shell.open(RunsView)).show_only(names)
 
     async def _report(self, form: str) -> str:
         from graflag_stats.render import render

@@ -20,6 +20,7 @@ from ...core.steward import Record
 from ...core.text import printable
 from ...core.traces import Traces, read_traces
 from ..feed import TROUBLE, Feed
+from ..jobs import spawn
 from ..look import MUTED, SERIES, face, failure, offer
 from ..widgets.log import LogView
 from ..widgets.page import Page
@@ -88,10 +89,10 @@ class RunDetail(Vertical):
         self._follow(run if logs else None)
         wanted = [run, *(other for other, _ in self._compared)] if run else []
         if self._news("traces", wanted):
-            self.run_worker(functools.partial(self._read, wanted), group="traces", exclusive=True)
+            spawn(self, functools.partial(self._read, wanted), "traces")
         if self._news("verify", run if self.pane.tab == "Verify" else None):
             self._verdict = face("Checking…", style=MUTED)
-            self.run_worker(self._verify, group="verify", exclusive=True)
+            spawn(self, self._verify, "verify")
         self._draw()
 
     def _follow(self, run: Record | None) -> None:

@@ -72,7 +72,8 @@ class RunList(Rows[Line]):
     def update(self, empty: RenderableType) -> None:
         settings = (self.sort, self.filter, self.only)
         known, self._settings = self.blocks if settings == self._settings else {}, settings
-        self.blocks, lines, widths = {}, [], [(6, 7)]
+        self.blocks, widths = {}, [(6, 7)]
+        lines: list[Line] = []
         for group in self._feed.groups.ordered:
             block = self.blocks[group.key] = self._renewed(known.get(group.key), group)
             over = group.key[1] or (bool(lines) and group.ended == len(group.runs))
@@ -86,10 +87,10 @@ class RunList(Rows[Line]):
         self.columns = [
             Column("  STATE", 13),
             Column("METHOD", min(method, 14), max(0, min(method, 44) - 14)),
-            Column("DATASET", min(dataset, 10), max(0, min(dataset, 24) - 10)),
+            Column("DATASET", min(dataset, 12), max(0, min(dataset, 24) - 12)),
             Column("SEED", 4, right=True),
             Column("TIME", 9, right=True, minor=1),
-            Column("SCORE OR REASON", 20),
+            Column("SCORE OR REASON", 22 if self._feed.counts["failed"] else 15),
         ]
         self.show(lines, empty)
 

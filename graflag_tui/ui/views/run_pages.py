@@ -129,10 +129,12 @@ def plots(shown: list[Shown], width: int, height: int) -> RenderableType:
     for _, traces, colour in shown:
         steps = traces.evaluation.get("steps") or {"auc_roc": []}
         if points := [(step, auc) for step, auc in enumerate(steps["auc_roc"]) if auc is not None]:
-            charts.setdefault("AUC-ROC by time step", []).append(Series(*zip(*points, strict=True), colour))  # type: ignore[arg-type,call-arg]
+            charts.setdefault("AUC-ROC by time step", []).append(
+                Series([x for x, _ in points], [y for _, y in points], colour)
+            )
     if not charts:
         return face("No plots yet", "ROC, precision and scores are drawn once a run has been evaluated.")
-    counts = shown[0].traces.evaluation.get("histogram") if len(shown) == 1 else None
+    counts = shown[0].traces.evaluation.get("histogram", {}) if len(shown) == 1 else {}
     return _charts(shown, charts, width, height, *[functools.partial(_scores, counts)] * bool(counts))
 
 
@@ -177,7 +179,7 @@ def parameters(shown: list[Shown], width: int, height: int) -> RenderableType:
         facts(*rows),
         heading("Provenance"),
         facts(*about, *_origin(run).items()),
-        *([heading("Metrics"), facts(*run["metrics"].items())] if run["metrics"] else []),
+        Stack(heading("Metrics"), facts(*run["metrics"].items())) if run["metrics"] else "",
     )
 
 

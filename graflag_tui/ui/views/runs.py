@@ -14,11 +14,13 @@ from textual.app import ComposeResult
 from graflag_runner.experiment import FINAL
 
 from ...core import compose, runs, sweeps, wording
+from ...core.errors import UsageError
 from ...core.groups import Group, Key
 from ...core.plan import Plan, parse_plan
 from ...core.retry import retry
 from ...core.steward import Record
 from ...core.workspace import DEMO_PLAN
+from ..dialogs import Notice
 from ..files import edit_method, save_as
 from ..jobs import Job
 from ..keys import TABS, key
@@ -105,9 +107,9 @@ class RunsView(View):
             self._awaited = None
         if empty and self.panes.has_focus_within:
             self.shell.set_focus(rows)
-        notes = [rows.filter and f"/{rows.filter}", rows.only is not None and "one cell's runs"]
-        notes += [rows.sort != SORTS[0] and f"by {rows.sort}", rows.marks and f"{len(rows.marks):,} marked"]
-        self._frame.note(" · ".join(note for note in notes if isinstance(note, str) and note))
+        notes = {f"/{rows.filter}": rows.filter, "one cell's runs": rows.only is not None}
+        notes |= {f"by {rows.sort}": rows.sort != SORTS[0], f"{len(rows.marks):,} marked": bool(rows.marks)}
+        self._frame.note(" · ".join(note for note, holds in notes.items() if holds))
         self.on_rows_moved()
 
     def on_rows_moved(self) -> None:
@@ -144,7 +146,8 @@ class RunsView(View):
         if action in ("retry", "stop"):
             ended = action == "retry"
             return not self.feed.problem and any((run["status"] in FINAL) == ended for run in self.targets)
-        needs = dict.fromkeys(("open", "mark", "sort", "fold", "clone"), listing)
+        needs = dict.fromkeys(("open", "mark", "sort", "fold"), listing)
+        needs["clone"] = bool(self.run or (self.group and self.group.sweep.get("plan")))
         needs |= dict.fromkeys(("follow", "wrap", "save"), reading)
         needs |= {"search": reading, "edit": bool(self.run), "logs": bool(self.run) and not reading}
         return rows.current is not None and needs.get(action, True)
@@ -248,13 +251,16 @@ class RunsView(View):
             edit_method(self.shell, self.run["method"], "Press r to retry with the new code")
 
     async def action_clone(self) -> None:
-        run, group = self.run, self.group
-        if run or (group and group.sweep.get("plan")):
-            assert group
-            plan = None if run else parse_plan(group.sweep["plan"], name=group.sweep["name"])
-            draft = compose.draft_of_plan(plan) if plan else compose.draft_of_run(run or {})
-            await self.shell.action_view("compose")
-            self.shell.view.load(draft)  # type: ignore[attr-defined]
+        from .compose import ComposeView
+
+        sweep = self.group.sweep if self.group else {}
+        try:
+            plan = None if self.run else parse_plan(sweep["plan"], f"the plan of {sweep['name']}", sweep["name"])
+        except UsageError as error:
+            await self.app.push_screen(Notice("Cloning failed", str(error)))
+        else:
+            draft = compose.draft_of_plan(plan) if plan else compose.draft_of_run(self.run or {})
+            (await self.shell.open(ComposeView)).load(draft)
 
     @staticmethod
     def _named(records: list[Record]) -> str:

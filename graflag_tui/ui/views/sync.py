@@ -15,7 +15,7 @@ from ...core import sync, wording
 from ...core.errors import RunError
 from ...core.sync import Difference, State
 from ..feed import TROUBLE
-from ..jobs import Job
+from ..jobs import Job, spawn
 from ..keys import key
 from ..look import face, failure, listing, muted, offer
 from ..widgets.page import Page
@@ -97,7 +97,7 @@ class SyncView(FetchingView):
     def on_rows_moved(self) -> None:
         self.refresh_bindings()
         if file := self.rows.current:
-            self.run_worker(functools.partial(self._diff, file), group="diff", exclusive=True)
+            spawn(self, functools.partial(self._diff, file), "diff")
 
     async def _diff(self, file: Difference) -> None:
         await asyncio.sleep(0.05)

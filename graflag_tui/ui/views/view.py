@@ -11,6 +11,7 @@ from textual.widget import Widget
 from graflag_remote.errors import LinkError
 
 from ..feed import TROUBLE, Feed
+from ..jobs import spawn
 from ..look import MUTED, face, failure, offer
 from ..widgets.pane import Pane
 
@@ -86,7 +87,7 @@ class FetchingView(View):
             self.wait(waiting)
         elif not self._asked:
             self._asked = not self.feed.problem
-            self.run_worker(self._fetch, group="fetch", exclusive=True)
+            spawn(self, self._fetch, "fetch")
 
     async def _fetch(self) -> None:
         try:

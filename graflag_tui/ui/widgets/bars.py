@@ -43,7 +43,8 @@ class Bar(Widget):
 
     def render_line(self, y: int) -> Strip:
         (left, right), width = self._sides, self.size.width
-        room, shown = width - sum(text.cell_len for text, _ in right), []
+        room = width - sum(text.cell_len for text, _ in right)
+        shown: list[Part] = []
         for text, key in left:
             if shown and text.cell_len > room:
                 break

@@ -17,6 +17,7 @@ from graflag_remote.errors import LinkError, RemoteError
 
 from ...core.logwindow import MOST, LogWindow
 from ...core.text import printable_in_colour
+from ..jobs import spawn
 from ..keys import MOVES, key
 from ..look import MUTED, face, failure
 from .page import CONSOLE, Lines, strips
@@ -81,8 +82,8 @@ class LogView(Lines, can_focus=True):
         self.window, self._left, self._match, self._fetching = window, 0, None, False
         if window:
             self._ended = asyncio.get_running_loop().create_future()
-            self.run_worker(functools.partial(self._follow, window, self._ended))
-            self.run_worker(self._admit_waiting)
+            spawn(self, functools.partial(self._follow, window, self._ended))
+            spawn(self, self._admit_waiting)
 
     async def _admit_waiting(self) -> None:
         """The last log stays for a moment, so that the pane does not flash between two."""
@@ -125,8 +126,10 @@ class LogView(Lines, can_focus=True):
             return ""
         live = self._ended and not self._ended.done()
         place = "following" * bool(live) if window.following else f"{self._top[0] / window.size:.0%}"
-        waiting = f"{window.waiting:,}{'+' * window.skipped} new lines" if window.waiting else ""
-        return " · ".join(filter(None, [self.sought and f"/{self.sought}", place, not window.following and waiting]))
+        waiting = (
+            f"{window.waiting:,}{'+' * window.skipped} new lines" if window.waiting and not window.following else ""
+        )
+        return " · ".join(filter(None, [self.sought and f"/{self.sought}", place, waiting]))
 
     @property
     def text(self) -> str:
@@ -177,7 +180,7 @@ class LogView(Lines, can_focus=True):
 
         if urgent or not self._fetching:
             self._fetching = True
-            self.run_worker(fetch, group="fetch", exclusive=True)
+            spawn(self, fetch, "fetch")
 
     def render_line(self, y: int) -> Strip:
         if self._sight is None:

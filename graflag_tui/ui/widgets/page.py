@@ -16,6 +16,7 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
 
+from ..jobs import spawn
 from ..keys import MOVES
 from ..look import defused, failure
 
@@ -68,7 +69,7 @@ class Page(ScrollView, Lines, can_focus=True, inherit_bindings=False):
         self._due = True
         if not self.busy:
             self.busy = True
-            self.run_worker(self._redraw)
+            spawn(self, self._redraw)
 
     async def _redraw(self) -> None:
         await asyncio.sleep(YIELD)

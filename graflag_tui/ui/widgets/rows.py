@@ -31,7 +31,7 @@ GAP = 2
 class Column:
     title: str
     width: int
-    grow: int = 0  # how much wider it would like to be
+    grow: int = 0  # how much wider it would like to be; the first columns are served first
     right: bool = False
     minor: int = 0  # where room is short, the highest goes first
 
@@ -44,11 +44,10 @@ def fit(columns: Sequence[Column], room: int) -> dict[int, int]:
         return room - sum(widths.values()) - GAP * (len(widths) - 1)
 
     for number in sorted(widths, key=lambda number: -columns[number].minor):
-        if spare() < 0 and columns[number].minor:
+        if columns[number].minor and spare() < sum(columns[other].grow for other in widths):
             del widths[number]
-    wanted, given = sum(columns[number].grow for number in widths), max(0, spare())
     for number in widths:
-        widths[number] += columns[number].grow * min(given, wanted) // (wanted or 1)
+        widths[number] += max(0, min(spare(), columns[number].grow))
     if not columns[last := max(widths)].right:
         widths[last] += max(0, spare())
     return widths
@@ -125,7 +124,8 @@ class Rows(ScrollView, Lines, Generic[Item], can_focus=True, inherit_bindings=Fa
 
     def _reveal(self) -> None:
         if (height := self.size.height - self._head) > 0:
-            self._scroll(min(self.cursor, max(self.scroll_offset.y, self.cursor - height + 1)))
+            margin = height // 6
+            self._scroll(min(self.cursor - margin, max(self.scroll_offset.y, self.cursor + margin - height + 1)))
 
     def on_resize(self) -> None:
         self._reveal()
