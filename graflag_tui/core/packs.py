@@ -104,6 +104,7 @@ def pack_document(session: Session, pack: Pack, experiments: dict[str, str]) -> 
     resources, libraries = pack.first.resources, pack.first.frozen.libraries
     return {
         "format": FORMAT,
+        "supervisor": session.on_share(pack.first.frozen.supervisor.path),
         "libraries": libraries and session.on_share(libraries.path),
         "plugins": [session.on_share("libs/graflag_evaluator/plugins")],
         "preload": _preload(pack.first),

@@ -7,26 +7,28 @@ from graflag_remote.engines.process import ProcessEngine
 from graflag_remote.engines.swarm import SwarmEngine
 from graflag_remote.links.link import Link
 from graflag_remote.links.local import LocalLink
+from graflag_remote.links.prompts import Prompts
 
 from .catalogue import Catalogue
 from .config import Config
 from .errors import UsageError
 
 
-def _link(config: Config) -> Link:
+def _link(config: Config, prompts: Prompts | None) -> Link:
     if config.host is None:
         return LocalLink(config.share)
-    from graflag_remote.links.ssh import Login, SshLink  # asyncssh is slow to import
+    from graflag_remote.links.login import Login  # asyncssh is slow to import
+    from graflag_remote.links.ssh import SshLink
 
-    return SshLink(Login(config.host, config.user, config.port, config.key), config.share)
+    return SshLink(Login(config.host, config.user, config.port, config.key), config.share, prompts, config.python)
 
 
 class Session:
-    """Use it with `async with`, or call `open` and `close`."""
+    """Use it with `async with`, or call `open` and `close`. Without `prompts`, what needs an answer is refused."""
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, prompts: Prompts | None = None) -> None:
         self.config = config
-        self.link = _link(config)
+        self.link = _link(config, prompts)
         self.engine: Engine = (
             SwarmEngine(self.link, config.registry)
             if config.engine == "swarm"
@@ -38,7 +40,7 @@ class Session:
         if not self.link.host.share_exists:
             await self.link.close()
             raise UsageError(
-                f"{self.link.label} has no folder {self.link.host.share}; create it, or name the share with SHARED_DIR"
+                f"{self.link.label} has no folder {self.link.host.share}; run `graflag setup`, or correct SHARED_DIR"
             )
 
     async def close(self) -> None:

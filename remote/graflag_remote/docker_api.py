@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import asyncio
+import importlib
+import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,33 +15,71 @@ from .links.link import Link
 
 Result = TypeVar("Result")
 
+THREADS = 8  # each may hold an SSH session, and sshd allows ten
+TIMEOUT = 30
+SDK_SSH = "docker.transport.sshconn"
+_importing = threading.Lock()
+
+
+def _import_sdk(with_ssh: bool) -> None:
+    """The SDK does without its SSH transport if that cannot be imported, and paramiko is half of its import time."""
+    with _importing:
+        if with_ssh or "docker" in sys.modules:
+            importlib.import_module("docker")
+            return
+        sys.modules[SDK_SSH] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("docker")
+        finally:
+            del sys.modules[SDK_SSH]
+
 
 class Docker:
     def __init__(self, link: Link) -> None:
         self._link = link
-        self._threads = ThreadPoolExecutor(8, thread_name_prefix="docker")
+        self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="docker")
         self._own = threading.local()
-        self._version = "auto"
+        self._version: str | None = None
 
     async def __call__(self, work: Callable[[Any], Result]) -> Result:
         """Call `work` with a `docker.APIClient`."""
-        url = await self._link.docker_url()
-        return await asyncio.get_running_loop().run_in_executor(self._threads, self._call, url, work)
+        loop, url = asyncio.get_running_loop(), await self._link.docker_url()
+        return await loop.run_in_executor(self._threads, self._call, url, work)
+
+    def _client(self, url: str) -> Any:
+        import docker
+
+        client = docker.APIClient(url, version=self._version or docker.constants.DEFAULT_DOCKER_API_VERSION)
+        client.timeout = TIMEOUT
+        if adapter := self._link.docker_adapter(TIMEOUT):
+            client.mount("http+docker://", adapter)
+        elif url.startswith("unix://"):  # the SDK opens a connection for each URL, and each costs a round trip
+            adapter = client.get_adapter(client.base_url)
+            pool = adapter.get_connection(client.base_url)
+            adapter.get_connection = lambda *_: pool
+        client.trust_env = not client.base_url.startswith("http+docker://")
+        if self._version is None:  # the SDK would ask /version, for which the engine runs three programs
+            answer = client.get(f"{client.base_url}/_ping", timeout=TIMEOUT)
+            answer.raise_for_status()
+            self._version = client._version = answer.headers.get("Api-Version", client.api_version)
+        return client
 
     def _call(self, url: str, work: Callable[[Any], Result]) -> Result:
+        _import_sdk(with_ssh=url.startswith("ssh://"))
         import docker
 
         try:
             if getattr(self._own, "url", None) != url:
-                self._own.client = docker.APIClient(url, version=self._version, timeout=30)
-                self._own.url, self._version = url, self._own.client.api_version
+                self._own.client, self._own.url = self._client(url), url
             return work(self._own.client)
         except docker.errors.APIError as error:
             if error.status_code == 503:  # no swarm here, or one that is starting or has lost its quorum
                 raise LinkError(f"Swarm on {self._link.label}: {error.explanation} (see `graflag doctor`)") from None
             raise RemoteError(f"Docker on {self._link.label}: {error.explanation}") from None
         except (docker.errors.DockerException, OSError) as error:
-            self._own.url = None
+            if getattr(self._own, "url", None):
+                self._own.url = None
+                self._own.client.close()
             remedy = "is it running, and may this user use it? (see `graflag doctor`)"
             raise LinkError(f"Docker on {self._link.label} does not answer: {remedy}") from error
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,9 +33,15 @@ async def is_built(link: Link, registry: str, image: Image) -> str | None:
 
 
 async def build(
-    link: Link, registry: str, image: Image, log: str, on_output: Callable[[bytes], object], force: bool
+    link: Link,
+    registry: str,
+    image: Image,
+    log: str,
+    on_output: Callable[[bytes], object],
+    force: bool,
+    more: Sequence[str] = (),
 ) -> str:
-    """Build and push; returns the pinned reference. `log` is a path on the share."""
+    """Build and push; returns the pinned reference. `log` is a path on the share, `more` further options."""
     reference = f"{registry}/{image.name}"
     outcome = await link.call(
         "build_image",
@@ -43,7 +49,7 @@ async def build(
         reference=reference,
         context=image.context.path,
         dockerfile=image.dockerfile,
-        options=["--force-rm", *(f"--build-arg={name}={value}" for name, value in image.arguments.items())],
+        options=["--force-rm", *more, *(f"--build-arg={name}={value}" for name, value in image.arguments.items())],
         log=log,
         force=force,
     )

@@ -77,7 +77,7 @@ class Tree:
 async def store(link: Link, trees: Iterable[Tree], dry_run: bool = False) -> list[Path]:
     """Put the trees on the share. Returns the local files that were, or would be, sent."""
     distinct = {tree.path: tree.files for tree in trees}
-    absent = {path: distinct[path] for path in await link.call("absent_trees", paths=list(distinct))}
+    absent = {path: distinct[path] for path in await link.call("absent_trees", paths=list(distinct), keep=not dry_run)}
     if not absent:
         return []
     described = {

@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import threading
+import weakref
 from pathlib import Path, PurePosixPath
 from typing import IO, Any, Callable, Iterator, TypeVar
 
 Operation = TypeVar("Operation", bound=Callable[..., Any])
 OPERATIONS: dict[str, Callable[..., Any]] = {}
+_locks: list[weakref.ref[IO[str]]] = []
 TRIAL = ".trial-"  # starts the name of a run that is no result; no list holds a hidden folder
 
 
@@ -46,7 +48,12 @@ def take_lock(path: Path) -> IO[str]:
     path.parent.mkdir(parents=True, exist_ok=True)
     file = open(path, "a")  # noqa: SIM115
     fcntl.flock(file, fcntl.LOCK_EX)
+    _locks.append(weakref.ref(file, _locks.remove))
     return file
+
+
+def holds_a_lock() -> bool:
+    return any(file and not file.closed for file in [lock() for lock in list(_locks)])
 
 
 class Share:

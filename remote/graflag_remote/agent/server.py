@@ -14,6 +14,7 @@ from typing import IO, Any
 
 from . import protocol
 from .request import OPERATIONS, Refused, Request, Share
+from .watchdog import Watched
 
 MODULES = (
     "files",
@@ -28,12 +29,13 @@ MODULES = (
     "queue",
     "sync",
     "upkeep",
+    "probes",
     "transfer",
 )
 
 
 class Server:
-    def __init__(self, share: Share, source: IO[bytes], sink: IO[bytes], compress: bool) -> None:
+    def __init__(self, share: Share, source: IO[bytes] | Watched, sink: IO[bytes], compress: bool) -> None:
         self._share, self._source, self._sink, self._compress = share, source, sink, compress
         self._sending = threading.Lock()
         self._open: dict[int, Request] = {}
@@ -81,14 +83,17 @@ class Server:
             self._sink.flush()
 
 
-def main(share: str, remote: bool = False) -> None:
+def main(share: str, remote: bool = False, patience: float = 0) -> None:
     for module in MODULES:
         importlib.import_module(f"{__package__}.{module}")
     sink = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nothing but frames may reach the client
     sink.write(protocol.MARKER)
     sink.flush()
-    server = Server(Share(Path(share).expanduser().absolute()), sys.stdin.buffer, sink, compress=remote)
+    source = Watched(sys.stdin.buffer)
+    server = Server(Share(Path(share).expanduser().absolute()), source, sink, compress=remote)
+    if patience:
+        source.watch(patience, server.close)
     try:
         server.serve()
     finally:

@@ -13,6 +13,7 @@ from graflag_runner.files import write_json
 
 from .blocks import DIFF_FROM, PART
 from .landing import ANYTHING, Landing
+from .pins import pin
 from .request import Refused, Request, Share, inside, operation
 from .scan import Manifest, scan
 
@@ -77,7 +78,9 @@ def manifest(request: Request, path: str) -> Manifest:
 
 
 @operation
-def absent_trees(request: Request, paths: list[str]) -> list[str]:
+def absent_trees(request: Request, paths: list[str], keep: bool = False) -> list[str]:
+    if keep:
+        pin(request.share, paths)
     return [path for path in paths if not request.share.path(path).is_dir()]
 
 

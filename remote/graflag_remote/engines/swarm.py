@@ -26,7 +26,7 @@ def _gpu_resources(node: dict[str, Any]) -> list[dict[str, Any]]:
     return [resource for resource in named if "GPU" in resource["Kind"].upper()]
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     """Swarm reads mount paths and variables as Go templates."""
     return text.replace("{{", '{{"{{"}}')
 
@@ -79,7 +79,7 @@ class SwarmEngine:
             hostname="{{.Node.Hostname}}",
             init=True,
             mounts=[
-                types.Mount(_literal(host.share), _literal(host.share), type="bind"),
+                types.Mount(literal(host.share), literal(host.share), type="bind"),
                 types.Mount("/dev/shm", None, type="tmpfs"),  # Docker's 64 MB is too small for torch's loaders
             ],
         )

@@ -26,7 +26,7 @@ class Finder:
         exec(compile(sources[module.__name__], module.__name__, "exec"), vars(module))
 sys.meta_path.insert(0, Finder())
 from graflag_remote.agent.server import main
-main(sys.argv[2], remote=True)
+main(sys.argv[2], remote=True, patience=float(sys.argv[3]))
 """
 
 

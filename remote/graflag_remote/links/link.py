@@ -60,6 +60,10 @@ class Link(abc.ABC):
     async def docker_url(self) -> str:
         """Where the Docker SDK finds the manager's engine."""
 
+    def docker_adapter(self, timeout: float) -> Any:
+        """A transport for the SDK to use in place of that address, if the link has one."""
+        return None
+
     async def open(self) -> None:
         """Connect unless connected. Every request does this itself."""
         async with self._opening:

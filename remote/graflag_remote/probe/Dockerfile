@@ -1,0 +1,5 @@
+ARG BASE_IMAGE=python:3.12-slim
+FROM ${BASE_IMAGE}
+USER root
+COPY . /probe
+RUN chmod -R a+rX /probe
