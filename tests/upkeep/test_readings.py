@@ -1,4 +1,6 @@
 import contextlib
+import json
+import subprocess
 import sys
 
 from graflag_tui.core.readings import GpuReading, node_readings
@@ -17,6 +19,15 @@ def nvmlDeviceGetMemoryInfo(handle): return Fields(used=2**20, total=2**30)
 def nvmlDeviceGetUtilizationRates(handle): return Fields(gpu=0)
 def nvmlDeviceGetPowerUsage(handle): raise NVMLError
 """
+WATCH = """
+import asyncio, sys
+from graflag_tui.core import config, readings, session
+async def watch():
+    async with session.Session(config.load_config(sys.argv[1])) as opened:
+        async for reading in readings.node_readings(opened):
+            print(reading, flush=True)
+asyncio.run(watch())
+"""
 
 
 async def test_every_node_and_gpu_reports_and_the_probe_goes_with_its_client(either, monkeypatch):
@@ -34,3 +45,18 @@ async def test_every_node_and_gpu_reports_and_the_probe_goes_with_its_client(eit
         assert reading.gpus == (GpuReading("GPU-0", "Stand-in", 0, 1, 1024, None),)
     if either.cluster:
         eventually(lambda: "probe" not in either.cluster.docker("service", "ls"))
+
+
+def test_the_probe_reserves_nothing_and_disappears_when_its_client_is_killed(swarm):
+    watcher = [sys.executable, "-c", WATCH, swarm.config]
+    with subprocess.Popen(watcher, env=swarm.env, stdout=subprocess.PIPE) as client:
+        try:
+            assert client.stdout.readline()
+            (service,) = json.loads(
+                swarm.cluster.docker("service", "inspect", swarm.cluster.docker("service", "ls", "-q"))
+            )
+            assert not service["Spec"]["TaskTemplate"].get("Resources")
+        finally:
+            client.kill()
+    eventually(lambda: not swarm.cluster.docker("service", "ls", "-q"))
+    eventually(lambda: not list(swarm.share.glob(".graflag/probes/*/")))

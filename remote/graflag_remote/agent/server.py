@@ -30,6 +30,7 @@ MODULES = (
     "sync",
     "upkeep",
     "probes",
+    "storage",
     "transfer",
 )
 
