@@ -18,7 +18,7 @@ from ..agent.blocks import BLOCK, CORES, HEAD, Damaged, Step, strong
 ADLER = 65521
 TRIES = 32  # strong hashes per window: sparse data can match the weak one at every offset
 LEAP = 32  # blocks
-PASSES = 4
+PASSES = 16
 SPAN = 1 << 22  # a core gets no less
 
 Block = tuple[int, bytes]  # weak hash, strong hash
@@ -123,7 +123,7 @@ def recipe_to_fetch(old: Path | None, new: Signature) -> list[Step]:
         found = {digest: offset for offset, digest in search(old, missing, new.length)} if old else {}
         offsets |= found
         missing = [block for block in missing if block[1] not in found]
-        if not found or len(missing) <= 2 + len(new.blocks) // 200:
+        if not found or len(missing) <= len(new.blocks) // 200:
             break
     recipe: list[Step] = []
     for digest in new.strong:
