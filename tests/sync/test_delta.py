@@ -98,7 +98,7 @@ def test_random_edits_reproduce_the_file_from_little_more_than_the_edits(tmp_pat
     recipe, data = diff(tmp_path, old, new, direction)
     patch(tmp_path, recipe, data, new)
     assert (tmp_path / "file").read_bytes() == new
-    assert len(data) <= added + (4 * edits + 1) * 1024
+    assert len(data) <= added + (4 * edits + 2) * 1024  # the short last block, and one where two stretches meet
 
 
 @directions
