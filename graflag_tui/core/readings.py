@@ -42,7 +42,8 @@ class NodeReading:
 def _reading(sample: dict[str, Any]) -> NodeReading:
     keys = ("uuid", "name", "gpu_percent", "gpu_mb", "gpu_total_mb", "gpu_watts")
     gpus = tuple(GpuReading(*(gpu[key] for key in keys)) for gpu in sample["gpus"])
-    return NodeReading(**sample | {"time": time.time(), "gpus": gpus})
+    load = sample["cpu_percent"], sample["memory_mb"], sample["memory_total_mb"]
+    return NodeReading(sample["node"], time.time(), *load, gpus)
 
 
 async def _samples(session: Session) -> AsyncGenerator[list[dict[str, Any]]]:

@@ -1,8 +1,9 @@
-"""The Docker SDK, whose calls block, used from asyncio: a few threads with a client each."""
+"""The Docker SDK, whose calls block, used from asyncio: a few threads, and no client in two of them at once."""
 
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import importlib
 import sys
 import threading
@@ -38,7 +39,7 @@ class Docker:
     def __init__(self, link: Link) -> None:
         self._link = link
         self._threads = ThreadPoolExecutor(THREADS, thread_name_prefix="docker")
-        self._own = threading.local()
+        self._idle: dict[str, list[Any]] = {}  # by address; the last used is taken first, as it is connected
         self._version: str | None = None
 
     async def __call__(self, work: Callable[[Any], Result]) -> Result:
@@ -68,20 +69,25 @@ class Docker:
         _import_sdk(with_ssh=url.startswith("ssh://"))
         import docker
 
+        idle, client = self._idle.setdefault(url, []), None
         try:
-            if getattr(self._own, "url", None) != url:
-                self._own.client, self._own.url = self._client(url), url
-            return work(self._own.client)
+            with contextlib.suppress(IndexError):
+                client = idle.pop()
+            client = client or self._client(url)
+            return work(client)
         except docker.errors.APIError as error:
             if error.status_code == 503:  # no swarm here, or one that is starting or has lost its quorum
                 raise LinkError(f"Swarm on {self._link.label}: {error.explanation} (see `graflag doctor`)") from None
             raise RemoteError(f"Docker on {self._link.label}: {error.explanation}") from None
         except (docker.errors.DockerException, OSError) as error:
-            if getattr(self._own, "url", None):
-                self._own.url = None
-                self._own.client.close()
+            if client:
+                client.close()
+            client, self._idle = None, {}  # the others' connections went the same way
             remedy = "is it running, and may this user use it? (see `graflag doctor`)"
             raise LinkError(f"Docker on {self._link.label} does not answer: {remedy}") from error
+        finally:
+            if client:
+                idle.append(client)
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
