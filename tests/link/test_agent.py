@@ -45,7 +45,7 @@ def test_a_damaged_frame_is_a_value_error(frame):
 def test_the_agent_runs_from_its_bundle_on_the_oldest_python(oldest_python, tmp_path):
     (tmp_path / "experiments/exp__m__d__20260101_000000").mkdir(parents=True)
     sources = bundle()
-    command = [oldest_python, "-I", "-S", "-c", BOOTSTRAP, str(len(sources)), str(tmp_path)]
+    command = [oldest_python, "-I", "-S", "-c", BOOTSTRAP, str(len(sources)), str(tmp_path), "30"]
     sent = sources + protocol.encode({"id": 1, "op": "runs", "args": {}})
     answer = subprocess.run(command, input=sent, capture_output=True, check=True).stdout
     assert unframe(answer.removeprefix(protocol.MARKER))[0]["result"][0]["method"] == "m"
