@@ -100,7 +100,7 @@ def large_file(bench: Bench, megabytes: int) -> None:
     bench.graflag("sync", "--path", ours)
     bench.run(*RSYNC, f"{theirs}/", bench.there(mirrored))
     directions = {
-        "sent": ((ours, theirs), ["sync"], [f"{theirs}/", bench.there(mirrored)]),
+        "sent": ((ours, theirs), ["sync", "--force"], [f"{theirs}/", bench.there(mirrored)]),
         "pulled": ((shared, mirrored), ["sync", "--pull"], [bench.there(mirrored), f"{theirs}/"]),
     }
     for delay in bench.delays():

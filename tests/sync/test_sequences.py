@@ -21,7 +21,7 @@ def expected_push(here, there, base, force):
         agreed, pushed = base.get(name, (None, False))
         if here.get(name) == there.get(name):
             continue
-        if name in here and (force or there.get(name) in (None, agreed)):
+        if name in here and (force or name not in there or (pushed and there[name] == agreed)):
             after[name], base[name] = here[name], (here[name], True)
         elif name not in here and agreed is not None and (force or (pushed and there[name] == agreed)):
             del after[name]

@@ -107,12 +107,14 @@ async def test_a_whole_folder_is_removed_only_by_name_and_then_is_no_longer_sync
     assert not (lab.share / ".graflag/synced/methods/probe.json").exists()
 
 
-async def test_a_pulled_method_can_be_edited_and_only_a_push_makes_it_synced(lab, session):
+async def test_a_pulled_method_is_replaced_only_by_force_and_only_a_push_makes_it_synced(lab, session):
     put(lab.share / "methods/theirs/.env", "METHOD_NAME=theirs")
     await sync.pull(session, ["methods/theirs"])
     assert (await session.catalogue()).resolve("methods", "share:theirs").origin == "share"
     put(lab.folder / "methods/theirs/.env", "METHOD_NAME=theirs\n_LR=1")
-    assert not (await sync.push(session)).held
+    assert paths((await sync.push(session)).held) == ["methods/theirs/.env"]
+    assert (lab.share / "methods/theirs/.env").read_text() == "METHOD_NAME=theirs"
+    assert not (await sync.push(session, force=True)).held
     assert (await session.catalogue()).resolve("methods", "share:theirs").origin == "synced"
 
 

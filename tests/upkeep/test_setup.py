@@ -58,6 +58,9 @@ def test_the_wizard_makes_a_swarm_with_a_registry_and_repeating_it_changes_nothi
         assert sorted(item["chosen"] for item in items if item["kind"] == "image") == [False, True]
         assert len(list(blobs.rglob("data"))) == held / 2
         eventually(lambda: cluster.hosts["manager"].listens(5000))
+        assert "slim" in cluster.docker("images")
+        lab.cli("clear", "--image", "slim", "--apply")
+        assert f"{cluster.registry}/slim" not in cluster.docker("images")
 
 
 def test_doctor_passes_a_sound_cluster_and_names_what_a_node_lacks(tmp_path):

@@ -109,7 +109,7 @@ def watch(request: Request, names: list[str] | None = None) -> None:
     sent: dict[str, dict[str, Any]] = {}
     unfinished: dict[str, str] = {}
     due = {"all": 0.0, "unfinished": 0.0}
-    folder_stamp = None
+    folder_stamp: str | None = None
     while True:
         began = time.monotonic()
         stamp = _stamp(str(request.share.experiments), True) if names is None else ""

@@ -63,9 +63,8 @@ def judge(here: str | None, there: str | None, base: str | None, put: bool) -> t
     if here is None and base is None:
         return State.ONLY_THERE, ""
     if there == base:
-        if here:
-            return State.CHANGED, ""
-        return (State.REMOVED, "") if put else (State.CONFLICT, "removed here, but sync did not put it on the share")
+        state = State.CHANGED if here else State.REMOVED
+        return (state, "") if put else (State.CONFLICT, f"{state}, but sync did not put it on the share")
     if here == base:
         return State.CHANGED_THERE, ""
     if base is None:
