@@ -23,7 +23,7 @@ def open_app(args: Namespace) -> int:
 
     sys.setswitchinterval(0.0005)  # a thread that draws a chart must not hold up a key
     gc.set_threshold(50_000, 20, 100)  # nor must a collector that walks every run's record
-    app = GraflagApp(config)
+    app = GraflagApp(config, args.config)
     if farewell := app.run():
         say(farewell)
     return app.return_code or 0

@@ -29,7 +29,7 @@ class GraflagApp(App[str], inherit_bindings=False):
     VERTICAL_BREAKPOINTS = [(0, "-short"), (34, "-tall")]
     BINDINGS = [Binding("ctrl+c,ctrl+q", "leave", show=False, priority=True)]
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, config_file: str | None = None) -> None:
         super().__init__()
         self.animation_level = "none"
         self._theme_file = platformdirs.user_state_path("graflag") / "light-theme"
@@ -37,7 +37,7 @@ class GraflagApp(App[str], inherit_bindings=False):
             self.register_theme(theme)
         self.ansi_theme_dark, self.ansi_theme_light = DARK[1], LIGHT[1]
         self.theme = "light" if self._theme_file.exists() else "dark"
-        self.shell = Shell(config)
+        self.shell = Shell(config, config_file)
 
     def get_default_screen(self) -> Screen[None]:
         return self.shell

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 from rich.console import Group
 from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
 from textual.widget import Widget
@@ -117,3 +118,24 @@ class Help(Dialog[None]):
             if bindings
         ]
         super().__init__(f"Help: {title}", Page(Group(Text(about), *parts)))
+
+
+class Questions:
+    """What a link asks while it is opened."""
+
+    def __init__(self, app: App[Any]) -> None:
+        self._app = app
+
+    async def _ask(self, dialog: Dialog[Any]) -> Any:
+        answer: asyncio.Queue[Any] = asyncio.Queue()
+        self._app.push_screen(dialog, answer.put_nowait)
+        return await answer.get()
+
+    async def trust_host(self, host: str, fingerprint: str) -> bool:
+        text = (
+            f"{host} is not a known host. Its key is\n\n{fingerprint}\n\nIf that is right, it is added to known_hosts."
+        )
+        return await self._ask(Confirm("Trust this host?", text, "trust it"))
+
+    async def passphrase(self, key_path: str) -> str | None:
+        return await self._ask(Secret("Passphrase", f"{key_path} is locked. Its passphrase is not saved.\n"))

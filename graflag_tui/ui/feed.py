@@ -10,6 +10,7 @@ from operator import itemgetter
 
 from graflag_data import DatasetError
 from graflag_remote.errors import LinkError, RemoteError
+from graflag_remote.links.prompts import Prompts
 
 from ..core.board import Board
 from ..core.config import Config
@@ -54,11 +55,12 @@ class Feed:
     def reason(self, run: Record) -> str:
         return self.board.reason(run["experiment"]) if self.board and run["experiment"] in self.runs else ""
 
-    async def run(self, session: Session | None = None) -> None:
+    async def run(self, prompts: Prompts, session: Session | None) -> None:
         """`session` is one that is open already."""
-        session = session or await asyncio.to_thread(Session, self.config)
+        session = session or await asyncio.to_thread(Session, self.config, prompts)
         try:
-            await self._connect(session)
+            if not await self._connect(session):
+                return
             self._session, self.board = session, Board(session)
             async with contextlib.aclosing(self.board.changes()) as changes:  # type: ignore[type-var]
                 async for names in changes:
@@ -67,14 +69,18 @@ class Feed:
         finally:
             await session.close()
 
-    async def _connect(self, session: Session) -> None:
+    async def _connect(self, session: Session) -> bool:
+        """A host out of reach is tried again. A refused login is not: servers ban those who keep knocking."""
         wait = 1.0
         while True:
             try:
-                return await session.open()
+                await session.open()
+                return True
             except TROUBLE as error:
                 self._refusal = str(error)
                 self._changed()
+                if not (isinstance(error, LinkError) and error.__cause__):
+                    return False
             await asyncio.sleep(wait := min(2 * wait, LONGEST_WAIT))
 
     async def _take(self, names: set[str]) -> None:
@@ -85,6 +91,8 @@ class Feed:
             with contextlib.suppress(LinkError, RemoteError):  # the next change asks again
                 await self.read_sweeps()
         self.counts = Counter(map(itemgetter("status"), runs.values()))
+        for group in self.groups.ordered:  # a failure that has been retried needs no more attention
+            self.counts["failed"] -= group.counts["failed"] * group.key[1]
         self.loaded = self.board.loaded
         self._changed()
 

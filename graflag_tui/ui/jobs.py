@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import traceback
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -12,19 +13,20 @@ from ..core.progress import Progress
 from ..core.text import printable
 
 
+async def guarded(node: Widget, work: Callable[[], Awaitable[object]]) -> None:
+    """A fault in the work is shown, and the app lives on."""
+    try:
+        await work()
+    except Exception as error:
+        from .dialogs import Notice
+
+        node.app.push_screen(Notice("A fault in graflag-tui", "".join(traceback.format_exception(error, limit=-2))))
+
+
 def spawn(node: Widget, work: Callable[[], Awaitable[object]], group: str = "") -> None:
-    """Work in the background, which ends the group's earlier work. A fault in it is shown, and the app lives on."""
-
-    async def guarded() -> None:
-        try:
-            await work()
-        except Exception as error:
-            from .dialogs import Notice
-
-            node.app.push_screen(Notice("A fault in graflag-tui", "".join(traceback.format_exception(error, limit=-2))))
-
-    worker: Callable[[], Any] = guarded
-    node.run_worker(worker, group=group or "default", exclusive=bool(group))
+    """Work that ends with its widget, or when other work of its group begins."""
+    worker: Callable[[], Any] = functools.partial(guarded, node, work)
+    node.run_worker(worker, group=group or "default", description=group or "work", exclusive=bool(group))
 
 
 class Job(Progress):

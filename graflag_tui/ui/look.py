@@ -19,6 +19,8 @@ from ..core.text import CONTROL, printable
 MUTED, FAINT, ACCENT, KEY = "bright_black", "dim bright_black", "blue", "bold blue"
 SERIES = ("cyan", "magenta", "yellow", "green", "blue", "red", "bright_red", "white")
 LONGEST = 2000
+LEVELS = dict.fromkeys(("error", "failure"), ("✗", "red")) | dict.fromkeys(("warn", "warning"), ("!", "yellow"))
+LEVELS |= {"ok": ("✓", "green"), "info": ("·", MUTED)}
 
 
 def _theme(name: str, dark: bool, surfaces: str, colours: str) -> tuple[Theme, TerminalTheme]:
@@ -46,6 +48,11 @@ def plain(value: object) -> str:
     """Anything as one line of bounded length that no terminal acts on."""
     text = str(value)
     return printable(text[:LONGEST]).replace("\n", " ").replace("\t", " ") + "…" * (len(text) > LONGEST)
+
+
+def excerpt(text: str) -> str:
+    """The same for a text of several lines."""
+    return "\n".join(map(plain, text.splitlines()[:LONGEST]))
 
 
 def defused(text: str) -> str:
@@ -104,3 +111,21 @@ def listing(names: list[str]) -> str:
 
 def heading(title: str) -> Text:
     return Text(f"\n{plain(title)}", "bold")
+
+
+def megabytes(value: float) -> str:
+    return wording.size(value * 2**20)
+
+
+def findings(found: list[tuple[str, str, str]]) -> Table:
+    """Each is a level, as `verify` or `doctor` words it, a message and a remedy. The worst come first."""
+    levels = list(LEVELS)
+    table = Table.grid(padding=(0, 1))
+    table.add_column(no_wrap=True)
+    table.add_column(overflow="fold")
+    for level, message, remedy in sorted(found, key=lambda finding: levels.index(finding[0].lower())):
+        symbol, colour = LEVELS[level.lower()]
+        table.add_row(
+            Text(symbol, colour), Text("\n").join([Text(plain(message)), *[Text(plain(remedy), colour)] * bool(remedy)])
+        )
+    return table

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import functools
 import importlib
 from collections.abc import Awaitable, Callable
@@ -17,9 +18,9 @@ from graflag_runner.experiment import FINAL
 from ..core import wording
 from ..core.config import Config
 from ..core.session import Session
-from .dialogs import Confirm, Help, Notice
+from .dialogs import Confirm, Help, Notice, Questions
 from .feed import TROUBLE, Feed
-from .jobs import Job, spawn
+from .jobs import Job, guarded, spawn
 from .keys import key, working
 from .look import plain
 from .widgets.bars import VIEWS, Banner, Hints, TopBar
@@ -48,8 +49,9 @@ class Shell(Screen[None], inherit_bindings=False):
         key("q", "leave", "", "Quit; runs go on"),
     ]
 
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, config_file: str | None) -> None:
         super().__init__()
+        self.config_file, self.local = config_file, None if config.host else config
         self.feed = Feed(config, self.changed)
         self.jobs: list[Job] = []
         self.views: dict[str, View] = {}
@@ -67,15 +69,31 @@ class Shell(Screen[None], inherit_bindings=False):
         self.set_interval(1, self._tick)
 
     def _start(self, session: Session | None = None) -> None:
-        spawn(self, functools.partial(self.feed.run, session), "feed")
+        feeding = functools.partial(self.feed.run, Questions(self.app), session)
+        self._feeding = asyncio.create_task(guarded(self, feeding))
+
+    async def _hang_up(self) -> None:
+        """Last of all, as work that was cancelled may need the link to tidy up."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(3):
+                while any(worker.is_cancelled and not worker.is_finished for worker in self.workers):
+                    await asyncio.sleep(0.01)
+        if self._feeding:
+            self._feeding.cancel()
+            await asyncio.wait([self._feeding], timeout=3)
+
+    on_unmount = _hang_up
 
     async def use(self, config: Config, session: Session) -> None:
         """Go over to another connection. The plan that is being composed stays."""
-        self.feed = Feed(config, self.changed)
-        self._start(session)
         self.view.closed()
+        self.view.display, self.current = False, ""
+        self.workers.cancel_group(self, "default")
         for name in self.views.keys() - {"compose"}:
             await self.views.pop(name).remove()
+        await self._hang_up()
+        self.feed = Feed(config, self.changed)
+        self._start(session)
         await self.action_view("runs")
 
     @property
@@ -150,7 +168,7 @@ class Shell(Screen[None], inherit_bindings=False):
         self.say(f"Copied {what}")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if self.prompt.display:
+        if self.prompt.display or not self.current:
             return False
         return self.maximized is not None if action == "unzoom" else True
 

@@ -76,7 +76,7 @@ async def test_marked_runs_are_overlaid_and_compared(lab, open_app):
         await user.sees("━ lr=0.1 +━ lr=0.2", "loss by epoch")
         assert user.style_of("━ lr=0.1").color != user.style_of("━ lr=0.2").color
         await user.press("escape", "]", "]", "]")
-        await user.sees("✓ ok", "! warn")
+        await user.sees("│ ✓ .*scores", "│ ! ")
 
 
 async def test_cursor_marks_and_filter_outlast_new_runs(lab, open_app):

@@ -19,12 +19,11 @@ from ...core import sweeps, wording
 from ...core.compose import ALL, Draft, draft_of_plan
 from ...core.expand import survey
 from ...core.plan import Plan, load_plan
-from ...core.text import printable
 from ..feed import TROUBLE
 from ..files import save_as
 from ..jobs import spawn
 from ..keys import TABS, key
-from ..look import KEY, MUTED, face, grid, muted, offer, plain
+from ..look import KEY, MUTED, excerpt, face, grid, muted, offer, plain
 from ..widgets.finder import Finder
 from ..widgets.page import Page
 from ..widgets.pane import Pane
@@ -54,7 +53,7 @@ def _rehearsal(dry: sweeps.DryRun, label: str, width: int, height: int) -> Rende
 
 
 def _coloured(plan: str) -> Text:
-    text = Text(printable(plan))
+    text = Text(excerpt(plan))
     for pattern, style in ((r"(?m)(?<== ).*", "cyan"), ('"[^"\n]*"', "green"), (r"(?m)^\[.*", "magenta")):
         text.highlight_regex(pattern, style)
     return text

@@ -50,7 +50,11 @@ def _dataset_cells(row: Row) -> Cells:
 
 
 def _head(row: Row) -> list[RenderableType]:
-    return [Text(plain(row["name"]), "bold magenta"), Text(plain(row["description"])), Text()]
+    return [
+        Text(plain(row["name"]), "bold magenta"),
+        *[Text(plain(row["description"]))] * bool(row["description"]),
+        Text(),
+    ]
 
 
 def _method_page(row: Row, catalogue: Catalogue) -> RenderableType:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from rich.console import Group as Stack
@@ -23,6 +23,7 @@ from ..charts import Series, plot
 from ..look import FAINT, MUTED, SERIES, face, grid, muted, plain
 
 MOST_SHOWN = 60
+LONGEST = 300
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 
@@ -60,8 +61,21 @@ def _entry(cell: Cell, digits: int, width: int) -> Text:
     return text
 
 
-def sheet(runs: list[Record], metric: str, reduce: str) -> Sheet:
+def tabulated(runs: list[Record], metric: str, reduce: str = "none") -> SweepTable:
+    """With labels that can be laid out: an endless one is cut, and numbered so that it stays apart from others."""
     table = tabulate(runs, metric, reduce=reduce)
+    short = {row: row if len(row) < LONGEST else f"{row[:LONGEST]}… #{n}" for n, row in enumerate(table.rows, 1)}
+    table.rows = list(short.values())
+    table.cells = {(short[row], dataset): cell for (row, dataset), cell in table.cells.items()}
+    table.notes = list(map(plain, table.notes))
+    if table.ranking:
+        ranks = {short[row]: rank for row, rank in table.ranking.mean_ranks.items()}
+        table.ranking = replace(table.ranking, mean_ranks=ranks)
+    return table
+
+
+def sheet(runs: list[Record], metric: str, reduce: str) -> Sheet:
+    table = tabulated(runs, metric, reduce)
     digits = layout.places(table)
     figures = max((len(f"{cell.mean:.{digits}f}") for cell in table.cells.values() if cell.mean is not None), default=1)
     texts = {place: _entry(cell, digits, figures) for place, cell in table.cells.items()}
@@ -145,9 +159,10 @@ def cost(shown: Sheet, row: str, dataset: str, width: int, height: int) -> Rende
     ][: len(LETTERS)]
     if not points:
         return face(f"No timed results on {dataset} yet")
+    named = max(8, min(width * 11 // 20 - 12, max(len(name) for name, *_ in points)))
     series, key = [], Table.grid(padding=(0, 1))
     key.add_column()
-    key.add_column(no_wrap=True, max_width=max(8, width * 2 // 5 - 12))
+    key.add_column(no_wrap=True, max_width=named)
     key.add_column(justify="right", no_wrap=True)
     for number, (name, spent, mean) in enumerate(points):
         letter, colour = LETTERS[number], SERIES[number % len(SERIES)]
@@ -155,7 +170,7 @@ def cost(shown: Sheet, row: str, dataset: str, width: int, height: int) -> Rende
         key.add_row(Text(letter, colour), Text(plain(name), "bold" if name == row else ""), muted(f"{spent:.3g} s"))
     title = f"{pretty_metric(shown.table.metric)} by seconds a run"
     both = Table.grid(padding=(0, 2))
-    both.add_row(plot(title, series[::-1], width * 3 // 5 - 2, max(7, min(24, height)), lambda x: f"{10**x:.2g}"), key)
+    both.add_row(plot(title, series[::-1], width - named - 15, max(7, min(24, height)), lambda x: f"{10**x:.2g}"), key)
     return both
 
 

@@ -17,11 +17,10 @@ from ...core.groups import Group
 from ...core.logwindow import LogWindow
 from ...core.runs import log_paths
 from ...core.steward import Record
-from ...core.text import printable
 from ...core.traces import Traces, read_traces
 from ..feed import TROUBLE, Feed
 from ..jobs import spawn
-from ..look import MUTED, SERIES, face, failure, offer
+from ..look import MUTED, SERIES, excerpt, face, failure, findings, offer
 from ..widgets.log import LogView
 from ..widgets.page import Page
 from ..widgets.pane import Pane
@@ -133,7 +132,7 @@ class RunDetail(Vertical):
         try:
             if run["status"] in FINAL:
                 verification = await evaluation.verify(self._feed.session, run["experiment"])
-                self._verdict = pages.findings(verification.findings)
+                self._verdict = findings([(level, message, "") for level, message in verification.findings])
             else:
                 self._verdict = face("A run is verified once it has ended")
         except TROUBLE as error:
@@ -145,6 +144,8 @@ class RunDetail(Vertical):
         if run:
             name, reason = run["experiment"], self._feed.reason(run)
             traces = self._traces.get(name, Traces())
+            if self._feed.problem and run["status"] not in FINAL:
+                run, reason = run | {"status": "unknown"}, f"was {run['status']}"
             if (name in self._traces or self._trouble) and self._news("vitals", (run, reason, traces)):
                 self._left.show(functools.partial(pages.resources, run, traces), name)
                 self._right.show(functools.partial(pages.evaluation, run, reason), name)
@@ -154,7 +155,7 @@ class RunDetail(Vertical):
             self._left.show(functools.partial(pages.sweep_progress, group), group.key)
             self._right.show(functools.partial(pages.sweep_shape, group), group.key)
             if self._news("page", (tab, group)):
-                plan = Text(printable(group.sweep.get("plan", ""))) or face("These runs were started without a plan")
+                plan = Text(excerpt(group.sweep.get("plan", ""))) or face("These runs were started without a plan")
                 table = functools.partial(pages.sweep_table, group)
                 self.page.show(table if tab == "Table" else plan, (tab, group.key))
         elif self._news("page", None):

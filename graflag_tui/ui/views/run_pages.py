@@ -13,6 +13,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from graflag_runner.experiment import FINAL
 from graflag_stats.metrics import SCORES
 
 from ...core import wording
@@ -20,12 +21,10 @@ from ...core.groups import Group, moment, number, seconds
 from ...core.steward import Record
 from ...core.traces import Traces
 from ..charts import Series, bar, gallery, plot, sparkline, stretch
-from ..look import MUTED, face, facts, grid, heading, muted, plain, state
+from ..look import MUTED, face, facts, grid, heading, megabytes, muted, plain, state
 from .run_list import progress, time_left
 
-MB = 1 << 20
 BRIEF = {"auc_roc": "AUC-ROC", "auc_pr": "AUC-PR", "precision_at_k": "P@k", "best_f1": "best F1"}
-LEVELS = {"OK": ("✓", "green"), "WARN": ("!", "yellow"), "ERROR": ("✗", "red")}
 
 
 class Shown(NamedTuple):
@@ -38,15 +37,11 @@ def _percent(value: float) -> str:
     return f"{value:.0f}%"
 
 
-def _megabytes(value: float) -> str:
-    return wording.size(value * MB)
-
-
 GAUGES: list[tuple[str, str, str, Callable[[float], str]]] = [
     ("CPU", "cpu_percent", "cyan", _percent),
-    ("Memory", "memory_mb", "magenta", _megabytes),
+    ("Memory", "memory_mb", "magenta", megabytes),
     ("GPU", "gpu_percent", "green", _percent),
-    ("GPU mem", "gpu_mb", "yellow", _megabytes),
+    ("GPU mem", "gpu_mb", "yellow", megabytes),
 ]
 
 
@@ -59,10 +54,10 @@ def resources(run: Record, traces: Traces, width: int, height: int) -> Renderabl
         values = traces.readings.get(column, [])
         known = [value for value in values if value is not None]
         peak = max(known, default=0)
-        top = 100 * max(1, math.ceil(peak / 100 - 0.2)) if worded is _percent else 1.2 * peak
-        figure = Text(worded(known[-1] if run["status"] == "running" else peak)) if known else muted("–")
+        top = 100 * max(1, math.ceil(peak / 100 - 0.2)) if worded is _percent else 1.6 * peak
+        figure = Text(worded(peak if run["status"] in FINAL else known[-1])) if known else muted("–")
         label = name[:3].upper() if across > 1 else name.ljust(7)
-        figure.align("right" if across == 1 else "left", 8 if across == 1 or worded is _megabytes else 4)
+        figure.align("right" if across == 1 else "left", 8 if across == 1 else 9 if worded is megabytes else 5)
         room = max(1, (width + 1) // across - len(label) - 11)
         rows = max(1, height // len(gauges))
         lines = sparkline(stretch(values, traces.readings.get("timestamp", []), room), top, room, colour, rows)
@@ -173,7 +168,7 @@ def parameters(shown: list[Shown], width: int, height: int) -> RenderableType:
     about = [(key, run[key]) for key in ("experiment", "sweep", "node", "gpu")]
     about += [("started", _clock(run["started"])), ("time", spent and wording.duration(spent))]
     for name, key in (("peak memory", "peak_memory_mb"), ("peak GPU memory", "peak_gpu_mb")):
-        about.append((name, (peak := number(peaks.get(key))) and _megabytes(peak)))
+        about.append((name, (peak := number(peaks.get(key))) and megabytes(peak)))
     return Stack(
         Text.assemble(("Parameters", "bold"), ("  overridden ones first", MUTED)),
         facts(*rows),
@@ -201,16 +196,6 @@ def _differences(shown: list[Shown]) -> RenderableType:
     return Stack(table, heading("The same in all"), muted("  ".join(same)))
 
 
-def findings(found: list[tuple[str, str]]) -> RenderableType:
-    worst_first = sorted(found, key=lambda finding: (finding[0] != "ERROR", finding[0] != "WARN"))
-    table = Table.grid(padding=(0, 1))
-    table.add_column(no_wrap=True)
-    for level, message in worst_first:
-        symbol, colour = LEVELS.get(level, ("·", MUTED))
-        table.add_row(Text(f"{symbol} {level.lower()}", colour), Text(plain(message)))
-    return table
-
-
 def sweep_progress(group: Group, width: int, height: int) -> RenderableType:
     counts = [
         Text.assemble(f"{group.counts[status]:,} ", state(status)) for status in wording.SYMBOLS if group.counts[status]
@@ -233,10 +218,12 @@ def sweep_shape(group: Group, width: int, height: int) -> RenderableType:
 
 
 def sweep_table(group: Group, width: int, height: int) -> RenderableType:
-    from graflag_stats.render import render
+    from graflag_stats.terminal import as_text
+
+    from .result_pages import tabulated
 
     try:
-        text = Text(render(group.runs, "table", metric=group.metric, width=width).rstrip(), no_wrap=True)
+        text = Text(as_text(tabulated(group.runs, group.metric), "", width).rstrip(), no_wrap=True)
     except ValueError as error:
         return face(str(error), style="red")
     styles = {

@@ -83,10 +83,10 @@ class TopBar(Bar):
         counts = Text()
         for status, symbol in wording.SYMBOLS.items():
             if feed.counts[status] and (self.size.width >= 100 or status in ("queued", "running", "failed")):
-                text = f"{symbol} {feed.counts[status]:,}" + f" {status} " * (self.size.width >= 170)
+                text = f"{symbol}{' ' * roomy}{feed.counts[status]:,}" + f" {status} " * (self.size.width >= 170)
                 counts.append(f"{text} " + " " * roomy, MUTED if feed.problem else wording.COLOURS.get(status, MUTED))
         symbol, colour = ("✗", "red") if feed.problem else ("●", "green") if feed.loaded else ("◌", "yellow")
-        host = Text.assemble((f" {symbol} ", colour), plain(feed.label))
+        host = Text.assemble((f"{' ' * roomy}{symbol} ", colour), plain(feed.label))
         room = self.size.width - sum(text.cell_len for text, _ in left) - counts.cell_len - 2
         host.truncate(max(2, room), overflow="ellipsis")
         self.show(left, [(Text(" ") + counts, "1"), (host + " ", "at")])
