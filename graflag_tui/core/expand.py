@@ -73,8 +73,7 @@ def survey(plan: Plan, catalogue: Catalogue) -> tuple[list[Block], list[tuple[st
         count = f"{total:,}" if total < 10**15 else "too many"
         raise UsageError(f"{plan.where} has {count} runs; the limit is {MAX_RUNS:,}. Shorten it, or use [search]")
     if not total:
-        method, dataset, why = left_out[0]
-        raise UsageError(f"{plan.where} has no runs: {method} cannot run on {dataset}, as {why}")
+        raise UsageError("{} has no runs: {} cannot run on {}, as {}".format(plan.where, *left_out[0]))
     return blocks, left_out
 
 

@@ -100,8 +100,9 @@ class Stager:
         self._progress.step(f"fetching {name}")
         libraries = Tree(await self._freezer.bundled("graflag_data", RUNNER))
         mirrored: Files = {}
-        for member in line if (mirror := os.environ.get("GRAFLAG_DATA_MIRROR")) else ():
-            if (folder := Path(mirror).expanduser() / member.name).is_dir():
+        mirror = os.environ.get("GRAFLAG_DATA_MIRROR")
+        for member in line:
+            if mirror and (folder := Path(mirror).expanduser() / member.name).is_dir():
                 mirrored |= under(member.name, local_files(folder))
         copies = Tree(mirrored, "mirror")
         await store(self._link, [libraries, copies] if mirrored else [libraries])

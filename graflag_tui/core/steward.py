@@ -41,7 +41,7 @@ class Steward:
         submissions = sorted({runs[0]["submission"] for runs in unfinished.values()})
         submitting = await self._link.call("being_submitted", submissions=submissions)
         states = await engine.packs()
-        reasons = {}
+        reasons: dict[str, str] = {}
         for pack, runs in unfinished.items():
             state, reason = states.get(pack), ""
             if state is None and runs[0]["submission"] not in submitting:

@@ -109,7 +109,8 @@ class Submitter:
         pinned: dict[str | None, Any] = {} if self._rebuild else dict(zip(wanted, built, strict=True))
         by_image: dict[str | None, list[Pack]] = defaultdict(list)
         for pack in dealt:
-            by_image[pack.first.frozen.image and pack.first.frozen.image.name].append(pack)
+            image = pack.first.frozen.image
+            by_image[image.name if image else None].append(pack)
         for name in sorted(by_image, key=lambda name: not pinned.get(name)):  # what needs no build starts first
             await self._launch(by_image[name], registry, pinned.get(name))
         names = [name or self._experiments[ready.identity] for ready, name in zip(runs, served, strict=True)]

@@ -11,7 +11,7 @@ import tempfile
 import urllib.error
 import urllib.request
 from pathlib import Path
-from typing import Callable
+from typing import Any, Callable
 from urllib.parse import urlsplit
 
 from .errors import DatasetError
@@ -92,11 +92,12 @@ def download_from_drive(url: str, wanted: str, part: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".dl-", dir=part.parent) as scratch, contextlib.redirect_stdout(sys.stderr):
         try:
             if "/folders/" in url:
-                listing = gdown.download_folder(url, output=scratch, quiet=True, skip_download=True) or []
+                listing: list[Any] = gdown.download_folder(url, output=scratch, quiet=True, skip_download=True) or []
                 ids = [item.id for item in listing if f"/{item.path}".endswith(f"/{wanted}")]
                 if not ids:
                     raise FileNotFoundError(f"the folder has no {wanted}")
                 url = f"https://drive.google.com/uc?id={ids[0]}"
-            shutil.move(gdown.download(url, str(Path(scratch, "file")), quiet=True), part)
+            gdown.download(url, f"{scratch}/file", quiet=True)
+            shutil.move(f"{scratch}/file", part)
         except Exception as error:  # gdown's errors share no base class
             raise DatasetError(f"Google Drive did not give the file: {error}") from None

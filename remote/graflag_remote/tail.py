@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
+from typing import Any
 
 from .errors import LinkError
 from .links.link import Link
@@ -47,7 +48,8 @@ class Tail:
             last = until is not None and until.done()
             reading = asyncio.ensure_future(self.read(wait=not last))
             try:
-                await asyncio.wait([reading, until] if until and not last else [reading], return_when="FIRST_COMPLETED")
+                either: list[asyncio.Future[Any]] = [reading, until] if until and not last else [reading]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                 piece = reading.result() if reading.done() else None
             except LinkError:
                 await asyncio.sleep(RETRY)

@@ -122,8 +122,9 @@ def watch(request: Request, names: list[str] | None = None) -> None:
                 looked += list(sent.keys() ^ set(index.names()))
             found = index.records(looked)
         changed = [record for name, record in found.items() if sent.get(name) is not record]
-        removed = [name for name in set(looked) if name not in found and sent.pop(name, None)]
+        removed = [name for name in set(looked) if name in sent and name not in found]
         for name in removed:
+            del sent[name]
             unfinished.pop(name, None)
         for record in changed:
             sent[record["experiment"]] = record

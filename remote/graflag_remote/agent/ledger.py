@@ -52,7 +52,7 @@ class Ledger:
             kept.parent.mkdir(parents=True, exist_ok=True)
             write_atomic(kept, json.dumps({"format": FORMAT, "sources": sources}).encode())
         for path in {self._synced, self._pulled} - {kept}:
-            path.unlink(missing_ok=True)  # type: ignore[union-attr]
+            path.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
