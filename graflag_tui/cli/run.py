@@ -73,7 +73,7 @@ async def _follow(
     board.steward.keep = keep
 
     async def narrate() -> None:
-        told = {"", "waiting for Swarm", "next in its pack"}
+        told = {"", "starting", "next in its pack"}
         async for _ in board.until_finished():
             waiting = board.reason(name) if board.runs.get(name, {}).get("status") == "queued" else ""
             if (news := board.problem or board.engine_problem or waiting) not in told:

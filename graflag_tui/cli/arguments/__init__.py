@@ -24,7 +24,7 @@ def _where(parser: argparse.ArgumentParser, default: object) -> None:
     group.add_argument("--host", metavar="[USER@]HOST", default=default, help="a cluster's manager, over SSH")
     group.add_argument("--local", action="store_true", default=default, help="this machine, whatever is configured")
     group.add_argument("--share", metavar="DIR", default=default, help="where runs happen and results live")
-    group.add_argument("-v", "--verbose", action="store_true", default=default, help="show tracebacks and build logs")
+    group.add_argument("-v", "--verbose", action="store_true", default=default, help="show tracebacks")
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import shutil
 import signal
@@ -24,6 +25,7 @@ from . import launch
 TICK = 0.1
 GRACE = 5.0  # seconds between SIGTERM and SIGKILL; Swarm allows ten
 TAIL_LINES = 12
+LOG_PREFIX = re.compile(r"^[\d-]{10} [\d:,]+ - \S+ - [A-Z]+ - (\[ERROR\] )?")
 MAXRSS_UNIT = 1 if sys.platform == "darwin" else 1024
 
 
@@ -125,7 +127,7 @@ class Execution:
         if 0 < number < signal.SIGSYS:
             cause = ", most often for lack of memory" if number == signal.SIGKILL else ""
             return f"killed by {signal.Signals(number).name} (signal {number}){cause}"
-        return ": ".join([f"exit code {code}", *self._tail()[-1:]])
+        return ": ".join([f"exit code {code}", *(LOG_PREFIX.sub("", line) for line in self._tail()[-1:])])
 
     def failure(self, fields: dict[str, Any], reason: str, status: str = "failed") -> dict[str, Any]:
         return {**fields, "status": status, "error": reason, "log_tail": self._tail()}

@@ -6,6 +6,7 @@ dataset and each of its parameter values have already been seen in those failure
 
 from __future__ import annotations
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from ..experiment import read_object, unique
 from ..files import write_json
 
 LIMIT = 3
+PER_RUN = re.compile(r"/\S+|0x[0-9a-f]+")  # paths and addresses differ between runs that fail alike
 
 
 class Streak:
@@ -40,7 +42,7 @@ class Streak:
             return None
         alike = defaultdict(list)
         for entry in filter(None, map(read_object, self._folder.glob("*.json"))):
-            alike[entry["error"]].append(entry)
+            alike[PER_RUN.sub("", entry["error"])].append(entry)
         for entries in alike.values():
             seen = {trait for entry in entries for trait in entry["traits"]}
             if len(entries) >= LIMIT and seen.issuperset(self._traits):

@@ -95,7 +95,8 @@ def identify(path: Path, cache: Path) -> tuple[str, bool]:
 def hello(request: Request, create: bool) -> dict[str, Any]:
     share = request.share
     if create:
-        share.root.mkdir(parents=True, exist_ok=True)
+        with contextlib.suppress(OSError):  # the client says that it is missing
+            share.root.mkdir(parents=True, exist_ok=True)
     written_by = read_object(share.state / "format.json").get("format", FORMAT)
     if written_by > FORMAT:
         raise Refused(f"{share.root} was written by a newer graflag-tui (format {written_by}); upgrade this one")

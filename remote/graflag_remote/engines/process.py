@@ -39,7 +39,8 @@ class ProcessEngine:
 
     async def packs(self) -> dict[str, PackState]:
         states = await self._link.call("queued_packs")
-        waiting = PackState("pending", "waiting for a free slot")
+        busy = any(state.get("state") == "running" for state in states.values())
+        waiting = PackState("pending", "waiting for a free slot" if busy else "starting")
         return {
             name: PackState(state["state"], state["reason"]) if state else waiting for name, state in states.items()
         }

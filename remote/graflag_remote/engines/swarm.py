@@ -147,10 +147,10 @@ def _judge(tasks: list[dict[str, Any]]) -> PackState:
     if any(status["State"] == "running" for status in alive):
         return PackState("running")
     if alive:
-        pulling = "its image is being pulled" if alive[0]["State"] == "preparing" else "waiting for Swarm"
+        pulling = "its image is being pulled" if alive[0]["State"] == "preparing" else "starting"
         return PackState("pending", alive[0].get("Err") or pulling)
     # Swarm drops a dead task and adds the next in one step, so with none still wanted there will be no other.
     if wanted or not tasks:
-        return PackState("pending", "waiting for Swarm")
+        return PackState("pending", "starting")
     last = max(tasks, key=lambda task: task["CreatedAt"])["Status"]
     return PackState("failed", f"Swarm gave up on its task: {last.get('Err') or 'its node was lost'}")
