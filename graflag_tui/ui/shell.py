@@ -18,6 +18,7 @@ from graflag_runner.experiment import FINAL
 from ..core import wording
 from ..core.config import Config
 from ..core.session import Session
+from ..core.text import printable
 from .dialogs import Confirm, Help, Notice, Questions
 from .feed import TROUBLE, Feed
 from .jobs import Job, guarded, spawn
@@ -164,7 +165,7 @@ class Shell(Screen[None], inherit_bindings=False):
         await self.app.push_screen(Confirm(question, consequence, verb), answered)
 
     def copy(self, text: str, what: str) -> None:
-        self.app.copy_to_clipboard(text)
+        self.app.copy_to_clipboard(printable(text))
         self.say(f"Copied {what}")
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:

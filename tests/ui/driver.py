@@ -25,7 +25,7 @@ class User:
         for key in keys:
             name, character = (_character_to_key(key), key) if len(key) == 1 else (key, " " if key == "space" else None)
             self.app.post_message(events.Key(name, character))
-        await self.pilot.pause()
+        await self.pilot.pause(0.02)
 
     async def enter(self, text):
         await self.press(*text, "enter")
@@ -47,7 +47,7 @@ class User:
             await self.until(
                 lambda: "Loading…" not in self.screen and not any(p.busy for p in self.app.screen.query(Page))
             )
-            await self.pilot.pause()
+            await self.pilot.pause(0.02)
 
     async def sees_no(self, pattern):
         await self.until(lambda: not re.search(pattern, self.screen))

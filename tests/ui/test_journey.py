@@ -89,7 +89,7 @@ def test_connect_compose_watch_mend_retry_export_quit_and_return(swarm, terminal
     terminal.sees(r"sweep-1 +━+ 24/24 +│", "✓ 24")
 
     terminal.press("2")
-    terminal.sees(r"rival \(lr=0.004\) .*\(3\) .*\(3\)")
+    terminal.sees("RANK", r"rival \(lr=0.004\) .*\(3\) .*\(3\)")
     terminal.press("e", "Enter")
     terminal.sees("save the report as +sweep-1.tex")
     terminal.press("Enter")

@@ -110,6 +110,7 @@ async def test_hostile_text_is_only_ever_text(lab, open_app):
         await tour("l", "pageup", "g", "escape", "ctrl+d", "n", "g", "space", "j", "]", "]", "]", "r", "n")
         await tour("2", "]", "]", "]", "]", "o", "escape", "1", "G", "C", "]")
         await user.sees(r"name must be one line of text in quotes, not 'm\[/x\]")
+        await tour("tab", "tab", "j", "enter", "escape")
 
 
 def test_a_search_finds_matches_that_straddle_its_blocks(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from textual.containers import Container
 from graflag_stats.metrics import COSTS, SCORES, pretty_metric
 
 from ...core import wording
+from ...core.errors import UsageError
 from ...core.groups import Key, number
 from ...core.steward import Record
 from ..dialogs import Choose
@@ -206,7 +207,7 @@ class ResultsView(View):
     on_pane_turned = on_rows_moved
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return bool(self.feed.runs) and (action in ("metric", "sweep", "reduce") or self.matrix.sheet is not None)
+        return bool(self.feed.runs) and (action not in ("runs", "turn") or self.matrix.sheet is not None)
 
     async def action_metric(self) -> None:
         found = {name for run in self._runs for name, value in run["metrics"].items() if number(value) is not None}
@@ -250,7 +251,10 @@ class ResultsView(View):
     async def _report(self, form: str) -> str:
         from graflag_stats.render import render
 
-        return await asyncio.to_thread(render, self._runs, form, title=self._title, **self._options)  # type: ignore[arg-type]
+        try:
+            return await asyncio.to_thread(render, self._runs, form, title=self._title, **self._options)  # type: ignore[arg-type]
+        except ValueError as error:
+            raise UsageError(str(error)) from None
 
     async def action_export(self) -> None:
         async def content(form: str) -> AsyncIterator[bytes]:

@@ -13,6 +13,7 @@ from textual.containers import Horizontal
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
+from ...core.text import printable
 from ..keys import key
 from ..look import plain
 from .rows import Rows
@@ -26,7 +27,7 @@ class Line(Input, inherit_bindings=False):
     ]
 
     def __init__(self, value: str = "", **options: Any) -> None:
-        super().__init__(value, compact=True, restrict=r"[^\x00-\x1f\x7f-\x9f]*", **options)
+        super().__init__(plain(value), compact=True, restrict=r"[^\x00-\x1f\x7f-\x9f]*", **options)
         self.cursor_blink = False
 
 
@@ -62,7 +63,7 @@ class Prompt(Horizontal):
         self._question, self._origin, self.display = question, self.screen.focused, True
         self._label.update(Text(plain(question.label)))
         self._hint.update(Text(plain(question.hint or "enter accepts, esc cancels")))
-        self._line.value = self._told = question.value
+        self._line.value = self._told = printable(question.value).replace("\n", " ")
         self._line.select_all()
         self.screen.set_focus(self._line)
 
