@@ -6,6 +6,7 @@ import asyncio
 import contextlib
 import functools
 import importlib
+import time
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
@@ -56,7 +57,7 @@ class Shell(Screen[None], inherit_bindings=False):
         self.feed = Feed(config, self.changed)
         self.jobs: list[Job] = []
         self.views: dict[str, View] = {}
-        self.current = "runs"
+        self.current, self._drawn = "runs", 0.0
         self._top, self._banner, self._hints, self.prompt = TopBar(), Banner(), Hints(), Prompt()
         self._feeding: asyncio.Task[None] | None = None
 
@@ -121,13 +122,14 @@ class Shell(Screen[None], inherit_bindings=False):
         self._draw_bars()
 
     def changed(self) -> None:
+        self._drawn = time.monotonic()
         self.set_class(bool(self.feed.problem and self.feed.loaded), "-stale")
         if self.current in self.views:
             self.view.changed()
         self._draw_bars()
 
     def _tick(self) -> None:
-        if self.feed.counts["running"] or self.feed.problem:
+        if (self.feed.counts["running"] or self.feed.problem) and time.monotonic() - self._drawn > 0.7:
             self.changed()
 
     def _draw_bars(self) -> None:

@@ -1,20 +1,23 @@
 """Results, Library and Sync, and what works everywhere."""
 
 import asyncio
+import re
 
+from graflag_tui.core import library
+from graflag_tui.ui.views import runs
 from tests.ui.shares import write_run, write_sweep
 
 SCORES = {"alpha": (0.80, 0.82, 0.81), "beta": (0.82, 0.79, 0.80), "gamma": (0.60, 0.61, 0.62)}
 
 
 def study(share, datasets=("cora", "books")):
-    runs = [
+    folders = [
         write_run(share, method, dataset, seed, auc=auc, seconds=len(method) ** 2)
         for method, values in SCORES.items()
         for dataset in datasets
         for seed, auc in enumerate(values)
     ]
-    write_sweep(share, "study", runs)
+    write_sweep(share, "study", folders)
 
 
 async def test_results_mark_the_best_test_pairs_and_export_the_report(lab, open_app):
@@ -133,3 +136,21 @@ async def test_help_palette_theme_zoom_and_mouse(lab, open_app):
         await user.sees("Best F1")
     async with open_app(lab) as user:
         assert user.app.theme == "light"
+
+
+async def test_one_key_runs_the_demo(lab, open_app, monkeypatch):
+    monkeypatch.setattr(runs, "DEMO_PLAN", re.sub(r'"bond_\w+", ', "", runs.DEMO_PLAN).partition("[params]")[0])
+    async with open_app(lab, (80, 24)) as user:
+        await user.sees("d +Run the demo")
+        await user.press("d", "d")
+        await user.sees("demo .* 10/10", r"degree +0\.\d+ exact \(5\)")
+    assert len(lab.statuses()) == 10
+
+
+async def test_a_fault_in_background_work_is_shown_and_the_app_lives_on(lab, open_app, monkeypatch):
+    monkeypatch.setattr(library, "methods", lambda _: 1 / 0)
+    async with open_app(lab) as user:
+        await user.press("5")
+        await user.sees("A fault in graflag-tui", "ZeroDivisionError")
+        await user.press("enter", "1")
+        await user.sees("No runs on this machine")

@@ -6,7 +6,6 @@ import asyncio
 import functools
 import importlib
 import re
-import time
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING, Any, cast
 
@@ -27,7 +26,7 @@ from ..files import save_as
 from ..jobs import spawn
 from ..keys import TABS, key
 from ..look import face, failure, muted, offer, plain
-from ..widgets.page import Page
+from ..widgets.page import Pace, Page
 from ..widgets.pane import Pane
 from ..widgets.rows import GAP, Cells, Column, Rows, fit
 from .runs import RunsView
@@ -127,17 +126,20 @@ class ResultsView(View):
         self._metric, self._reduce = "", "none"
         self._asked: tuple[Any, ...] | None = None
         self._pages: Any = None
-        self._stale = asyncio.Event()
+        self._chosen: object = None
+        self._drawn: object = None
+        self._stale, self._pace = asyncio.Event(), Pace()
 
     def compose(self) -> ComposeResult:
         yield self._frame
         panes = [Pane(page, tabs=[name]).add_class("spread") for name, page in self._spread.items()]
         yield Container(*panes, self.detail, id="pages")
 
-    def opened(self) -> None:
-        self._asked = None
+    def on_mount(self) -> None:
         spawn(self, self._tabulate)
-        super().opened()
+
+    def closed(self) -> None:
+        """Nothing to end: the table is made anew only after `changed`, which a hidden view is not told."""
 
     @property
     def _runs(self) -> list[Record]:
@@ -162,27 +164,30 @@ class ResultsView(View):
         if asked != self._asked or not self.feed.runs:
             self._asked = asked
             self._stale.set()
+        if (self._key, self._options) != self._chosen:
+            self._chosen = self._key, self._options
+            self._pace.hurry()
 
     async def _tabulate(self) -> None:
         self._pages = await asyncio.to_thread(importlib.import_module, ".result_pages", __package__)
         while await self._stale.wait():
-            await asyncio.sleep(0.1 * bool(self.matrix.sheet))  # after the paint
-            self._stale.clear()
-            began, title, sheet = time.monotonic(), self._title, None
-            empty = self.unready() or face(
-                "No results yet", offer("3", "composes a sweep"), offer("1", "offers a demo")
-            )
-            try:
-                if runs := self._runs:
-                    sheet = await asyncio.to_thread(self._pages.sheet, runs, **self._options)
-            except ValueError as error:
-                empty = failure(error, offer("m", "chooses another metric"))
-            self.set_class(sheet is None, "-empty")
-            self._frame.styles.height = len(sheet.table.rows) + 3 if sheet else "1fr"
-            self._frame.rename([" · ".join(filter(None, [title, REDUCTIONS[self._reduce]])) if sheet else "Results"])
-            self.matrix.fill(sheet, empty)
-            self.on_rows_moved()
-            await asyncio.sleep(min(5.0, 4 * (time.monotonic() - began)))
+            async with self._pace.turn():
+                self._stale.clear()
+                await self._fill()
+
+    async def _fill(self) -> None:
+        title, sheet = " · ".join(filter(None, [self._title, REDUCTIONS[self._reduce]])), None
+        empty = self.unready() or face("No results yet", offer("3", "composes a sweep"), offer("1", "offers a demo"))
+        try:
+            if runs := self._runs:
+                sheet = await asyncio.to_thread(self._pages.sheet, runs, **self._options)
+        except ValueError as error:
+            empty = failure(error, offer("m", "chooses another metric"))
+        self.set_class(sheet is None, "-empty")
+        self._frame.styles.height = len(sheet.table.rows) + 3 if sheet else "1fr"
+        self._frame.rename([title if sheet else "Results"])
+        self.matrix.fill(sheet, empty)
+        self.on_rows_moved()
 
     def on_resize(self) -> None:
         large = self.size.width >= 140 and self.size.height >= 32
@@ -200,7 +205,9 @@ class ResultsView(View):
         noted = wording.count(len(sheet.table.notes), "note") * bool(sheet.table.notes)
         caption = sheet.caption if self.size.width >= 120 else f"{pretty_metric(sheet.table.metric)} ± 95 % (seeds)"
         self._frame.note(" · ".join(filter(None, [caption, "* best ~ tied", place, noted])))
-        for name, page in (*self._spread.items(), (self.detail.tab, self._page)):
+        pages = (self._spread if self.has_class("-large") else {}) | {self.detail.tab: self._page}
+        drawn, self._drawn = self._drawn, (sheet, row, dataset, list(pages))
+        for name, page in pages.items() if drawn != self._drawn else ():
             page.show(functools.partial(getattr(self._pages, name.lower()), sheet, row, dataset), (name, dataset))
         return None
 

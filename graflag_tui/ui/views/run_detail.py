@@ -157,7 +157,7 @@ class RunDetail(Vertical):
             if self._news("page", (tab, group)):
                 plan = Text(excerpt(group.sweep.get("plan", ""))) or face("These runs were started without a plan")
                 table = functools.partial(pages.sweep_table, group)
-                self.page.show(table if tab == "Table" else plan, (tab, group.key))
+                self.page.show(table if tab == "Table" else plan, (tab, group.key), dear=True)
         elif self._news("page", None):
             self._states["vitals"] = None
             for page in (self._left, self._right):

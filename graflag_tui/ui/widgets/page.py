@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 
 from rich.console import Console, RenderableType
 from rich.segment import Segment
@@ -31,6 +31,26 @@ def strips(content: RenderableType, width: int) -> list[Strip]:
     return [Strip([Segment(defused(text), style) for text, style, _ in line]) for line in lines]
 
 
+class Pace:
+    """Work in a thread slows the keys, so what only keeps up with the runs gets a tenth of the time at most."""
+
+    def __init__(self) -> None:
+        self._urgent, self._next = asyncio.Event(), 0.0
+
+    def hurry(self) -> None:
+        self._urgent.set()
+
+    @contextlib.asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        await asyncio.sleep(YIELD)
+        with contextlib.suppress(TimeoutError):
+            await asyncio.wait_for(self._urgent.wait(), max(0, self._next - time.monotonic()))
+        self._urgent.clear()
+        began = time.monotonic()
+        yield
+        self._next = time.monotonic() + min(4, 10 * (time.monotonic() - began))
+
+
 class Lines(Widget):
     """Works out once for each paint what Textual would work out for each line."""
 
@@ -53,36 +73,39 @@ class Page(ScrollView, Lines, can_focus=True, inherit_bindings=False):
         self._subject: object = None
         self._lines: list[Strip] = []
         self._due = False
-        self._urgent = asyncio.Event()
+        self._pace = Pace()
         self.busy = False
 
-    def show(self, content: RenderableType | Drawing, subject: object = None) -> None:
-        """What is there stays until its successor is ready. The scroll position lasts as long as the `subject`."""
+    def show(self, content: RenderableType | Drawing, subject: object = None, dear: bool = False) -> None:
+        """What is there stays until its successor is ready. The scroll position lasts as long as the `subject`.
+
+        A `dear` drawing of the same subject may wait.
+        """
         self._drawing = content if callable(content) else lambda *_: content
         if subject != self._subject:
-            self._subject = subject
-            self._urgent.set()
             self.scroll_to(y=0, animate=False)
-        self.on_resize()
+        self._ask(urgent=subject != self._subject or not dear)
+        self._subject = subject
 
     def on_resize(self) -> None:
+        self._ask(urgent=True)
+
+    def _ask(self, urgent: bool) -> None:
         self._due = True
+        if urgent:
+            self._pace.hurry()
         if not self.busy:
             self.busy = True
             spawn(self, self._redraw)
 
     async def _redraw(self) -> None:
-        await asyncio.sleep(YIELD)
-        while self._due and (size := self.scrollable_content_region.size).width:
-            self._due, began = False, time.monotonic()
-            self._urgent.clear()
-            lines = await asyncio.to_thread(self._draw, self._drawing, size)
+        while self._due:
+            async with self._pace.turn():
+                self._due, size = False, self.scrollable_content_region.size
+                lines = await asyncio.to_thread(self._draw, self._drawing, size) if size.width else self._lines
             if lines != self._lines:
                 self._lines, self.virtual_size = lines, Size(0, len(lines))
                 self.refresh()
-            if self._due:  # a subject that keeps changing gets a quarter of the time at most
-                with contextlib.suppress(TimeoutError):
-                    await asyncio.wait_for(self._urgent.wait(), min(5, 3 * (time.monotonic() - began)))
         self.busy = False
 
     def _draw(self, drawing: Drawing, size: Size) -> list[Strip]:
