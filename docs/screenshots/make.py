@@ -21,7 +21,7 @@ datasets = ["demo_communities", "demo_hubs"]
 seeds = 4
 
 [params]
-epoch = 60
+epoch = 250
 
 [params.bond_dominant]
 lr = [0.001, 0.004]

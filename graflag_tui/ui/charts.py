@@ -37,7 +37,7 @@ def stretch(values: Sequence[float | None], moments: Sequence[float | None], wid
     """The whole of a series over `width` columns, evenly in time. A column shows the highest value in it."""
     pairs = [(moment, value) for moment, value in zip(moments, values, strict=False) if moment is not None]
     if len(pairs) < 2 or pairs[-1][0] <= pairs[0][0]:
-        return list(values)
+        return list(values[-1:]) * width
     columns: list[float | None] = []
     begun, span = pairs[0][0], pairs[-1][0] - pairs[0][0]
     for moment, value in pairs:

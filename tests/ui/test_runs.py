@@ -42,10 +42,14 @@ async def test_a_lost_link_dims_the_runs_and_the_app_recovers(swarm, open_app):
             await user.sees(r"No link for [1-9]\d* s", r"\? unknown +probe .* was running", "probe starts 0")
             assert user.style_of("tiny").color != bright.color
             assert "failed" not in user.screen
+            await user.press("6")
+            await user.sees("Waiting for the link")
             gate.touch()
             await asyncio.to_thread(swarm.wait_for, "completed")
         finally:
             swarm.cluster.restore_link()
+        await user.sees("new here +methods/probe")
+        await user.press("1")
         await user.sees("✓ completed +probe", "probe ends")
         assert "No link" not in user.screen and user.screen.count("probe starts 0") == 1
         assert user.style_of("tiny").color == bright.color

@@ -51,7 +51,7 @@ def _holder(run: Record) -> Text:
 
 def _card(node: Node, history: History, runs: list[Record], width: int, height: int) -> list[Text]:
     def series(read: Callable[[NodeReading], float | None]) -> list[float | None]:
-        return [reading and read(reading) for reading in history]
+        return [read(reading) if reading else None for reading in history]
 
     latest = next(filter(None, reversed(history)), None)
     about = [node.role, node.address, wording.count(round(node.cpus), "CPU"), f"{len(runs):,} running"]

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import NamedTuple
 
+from rich.columns import Columns
 from rich.console import Group as Stack
 from rich.console import RenderableType
 from rich.table import Table
@@ -203,7 +204,7 @@ def sweep_progress(group: Group, width: int, height: int) -> RenderableType:
     if height == 1:
         return Text("   ", no_wrap=True).join(counts)
     done = Text.assemble((f"{group.ended:,} of {wording.count(len(group.runs), 'run')} ended", "bold"), "  ")
-    return Stack(done.append(time_left(group), MUTED), progress(group, width), Text(), Text("   ").join(counts))
+    return Stack(done.append(time_left(group), MUTED), progress(group, width), Text(), Columns(counts, padding=(0, 3)))
 
 
 def sweep_shape(group: Group, width: int, height: int) -> RenderableType:

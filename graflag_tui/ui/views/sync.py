@@ -79,6 +79,7 @@ class SyncView(FetchingView):
     def wait(self, face: RenderableType) -> None:
         if not self.rows.items:
             self.rows.show([], face)
+        self._page.show(face)
 
     async def fetch(self) -> None:
         found = await sync.status(self.feed.session)

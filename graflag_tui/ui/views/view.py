@@ -8,8 +8,6 @@ from rich.console import RenderableType
 from textual.containers import Container
 from textual.widget import Widget
 
-from graflag_remote.errors import LinkError
-
 from ..feed import TROUBLE, Feed
 from ..jobs import spawn
 from ..look import MUTED, face, failure, offer
@@ -62,7 +60,7 @@ class View(Container):
 class FetchingView(View):
     """One that asks for its data each time it is opened, and again once a lost link is back."""
 
-    _asked = False
+    _linked: bool | None = None  # when it last asked
 
     async def fetch(self) -> None:
         raise NotImplementedError
@@ -72,27 +70,25 @@ class FetchingView(View):
         raise NotImplementedError
 
     def opened(self) -> None:
-        self._asked = False
+        self._linked = None
         super().opened()
 
     def reload(self) -> None:
-        self._asked = False
+        self._linked = None
         if self.display:
             self.changed()
 
     def changed(self) -> None:
-        if self.feed.problem:
-            self._asked = False
         if waiting := self.unready():
             self.wait(waiting)
-        elif not self._asked:
-            self._asked = not self.feed.problem
+        elif self._linked != (linked := not self.feed.problem):
+            self._linked = linked
             spawn(self, self._fetch, "fetch")
 
     async def _fetch(self) -> None:
+        if not self._linked:
+            return self.wait(face("Waiting for the link", "This fills as soon as it is back."))
         try:
-            if self.feed.problem:
-                raise LinkError(self.feed.problem)
-            await self.fetch()
+            return await self.fetch()
         except TROUBLE as error:
-            self.wait(failure(error))
+            return self.wait(failure(error, "Open this view again to retry."))
