@@ -58,12 +58,14 @@ def test_a_crash_fails_its_own_run_with_its_last_lines_and_is_retried_next_time(
 
 
 def test_a_method_that_keeps_failing_alike_stops_taking_slots(lab):
-    lab.method("broken", "raise SystemExit('no such file')")
+    lab.method("broken", "import os, graflag_runner as sdk; sdk.error('no such file ' + os.getcwd()); exit(1)")
     lab.plan("broken probe", seeds=20)
     runs = lab.batch(code=1)
     assert [run["status"] for run in runs] == ["failed"] * 20 + ["completed"] * 20
     tried = [run for run in runs[:20] if not run["reason"].startswith("not run")]
-    assert 3 <= len(tried) <= 3 + os.cpu_count() and all("no such file" in run["reason"] for run in runs[:20])
+    assert 3 <= len(tried) <= 3 + os.cpu_count() and all(
+        "exit code 1: no such file" in run["reason"] for run in runs[:20]
+    )
 
 
 def test_failures_with_one_value_do_not_condemn_the_others(lab):
@@ -101,6 +103,10 @@ def test_a_mistake_is_refused_before_anything_runs(lab, more, words):
     lab.plan(more=more)
     done = lab.cli("--batch", "plan.toml", "--json", code=2)
     assert words in done.stderr and not done.stdout and not lab.statuses()
+
+
+def test_a_share_that_cannot_be_a_folder_is_refused(lab):
+    assert "has no folder" in lab.cli("list", "methods", "--share", "datasets/tiny/edges.txt", code=2).stderr
 
 
 def test_an_unreachable_manager_exits_3(lab):
