@@ -50,7 +50,7 @@ async def tour() -> None:
         await shoot(user, "new-sweep")
         await user.press("ctrl+r")
         await user.sees(r"completed +bond_dominant lr=0.004 +demo\S+ +1")
-        await user.press(*"j" * 9, "space", *"j" * 7, "space", "k", "]", "]")
+        await user.press(*"j" * 4, "space", *"j" * 12, "space", "k", "]", "]")
         await user.sees("ROC")
         await shoot(user, "runs")
         await user.sees("56/56")
