@@ -137,7 +137,8 @@ def _settle(values: dict[str, str], file: Path | None, host: str | None, share: 
     port = port or values.get("SSH_PORT")
     if port and not (port.isdecimal() and len(port) < 6 and 0 < int(port) < 65536):
         raise UsageError(f"{where}: {port!r} is not a port from 1 to 65535")
-    if filed and "." in filed[1]:  # as in GraFlag; for an SSH alias, Swarm is asked for the manager's address
+    # As in GraFlag. Workers know neither an SSH alias nor a tunnel's end, so for those Swarm is asked for the address.
+    if filed and "." in filed[1] and filed[1] != "127.0.0.1":
         common["registry"] = registry or f"{filed[1]}:5000"
     return Config(
         share=share or values.get("SHARED_DIR", "/shared"),

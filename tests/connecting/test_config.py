@@ -54,3 +54,9 @@ def test_saving_keeps_other_lines_and_refuses_what_would_not_load(file):
         with pytest.raises(UsageError, match=key):
             save_config({key: value})
     assert file.read_bytes() == saved
+
+
+@pytest.mark.parametrize(("manager", "registry"), [("10.0.0.1", "10.0.0.1:5000"), ("lab", None), ("127.0.0.1", None)])
+def test_the_registry_is_at_an_address_that_workers_know(file, manager, registry):
+    file.write_text(f"MANAGER_IP={manager}")
+    assert load_config().registry == registry
