@@ -12,11 +12,11 @@ from dataclasses import fields
 import numpy as np
 import pytest
 import torch
-from dotenv import dotenv_values
 from torch_geometric.data import Data
 
 from graflag_bond import BondDetector, limits, train
 from graflag_bond.detectors import DETECTORS
+from graflag_tui.core.envfile import parse_env
 from tests.bond.oracle import small_graph
 from tests.conftest import ROOT
 
@@ -36,7 +36,7 @@ def run(tmp_path, monkeypatch):
         data.mkdir(parents=True)
         x = x if graph else torch.cat([x, x[:1]])
         torch.save(Data(x=x, edge_index=edges, y=labels[: len(x)]), data / "bond_small.pt")
-        env = dotenv_values(ROOT / "methods" / f"bond_{name}" / ".env")
+        env = parse_env((ROOT / "methods" / f"bond_{name}" / ".env").read_text())
         env.update({key: "3" for key in ("_EPOCH",) if key in env}, DATA=str(data), EXP=f"{exp}/")
         with monkeypatch.context() as patch:
             for key in [key for key in os.environ if key.startswith("_")]:
@@ -84,7 +84,9 @@ def test_the_same_seed_gives_the_same_scores_whatever_the_labels(name, run):
 @pytest.mark.parametrize("name", DETECTORS)
 def test_a_method_lists_its_detectors_defaults_and_declares_the_rest_inert(name):
     folder = ROOT / "methods" / f"bond_{name}"
-    env = {key[1:].lower(): value for key, value in dotenv_values(folder / ".env").items() if key.startswith("_")}
+    env = {
+        key[1:].lower(): value for key, value in parse_env((folder / ".env").read_text()).items() if key.startswith("_")
+    }
     inert = {key.lower() for key in tomllib.loads((folder / "method.toml").read_text())["inert"]}
     own = {field.name: str(field.default) for field in fields(DETECTORS[name])}
     assert {key: env[key].split("nn.")[-1].removeprefix("functional.") for key in own} == own

@@ -60,6 +60,7 @@ def test_init_then_batch_works_in_an_empty_folder(source, tmp_path, route):
     assert table.count("(5)") == 6 and "bond_dominant" in table
     assert (tmp_path / ".local/share/graflag/experiments").is_dir()
     assert "bond_inj_cora" in run("graflag-data", "list")
+    assert list((tmp_path / "env").glob("lib/*/site-packages/graflag_tui/ui/app.tcss"))
     run("graflag", "new", "mine")
     run("graflag", "check")
 
