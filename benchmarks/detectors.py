@@ -134,7 +134,7 @@ def pair(options: argparse.Namespace) -> list[bool]:
 
 
 def cora(options: argparse.Namespace) -> list[bool]:
-    """all but card on bond_inj_cora (PyGOD takes most of an hour at its default epochs)"""
+    """all but card on bond_inj_cora (PyGOD takes half an hour at its default epochs)"""
     met, ratios, _ = zip(*(race(options, n, "bond_inj_cora", None, 3) for n in chosen(options, "card")), strict=True)
     mean = statistics.geometric_mean(ratios)
     return [*met, verdict(f"geometric mean of {len(ratios)}: {mean:.1f}x (target 25x)", mean >= 25)]
