@@ -40,7 +40,8 @@ class Session:
         if not self.link.host.share_exists:
             await self.link.close()
             raise UsageError(
-                f"{self.link.label} has no folder {self.link.host.share}; run `graflag setup`, or correct --share or SHARED_DIR"
+                f"{self.link.label} has no folder {self.link.host.share}; "
+                "run `graflag setup`, or correct --share or SHARED_DIR"
             )
 
     async def close(self) -> None:

@@ -1,7 +1,5 @@
 import subprocess
 
-import pytest
-
 from tests.testbed.network import wait_until
 
 
