@@ -15,7 +15,7 @@ sys.path.insert(0, str(ROOT))
 from tests.testbed import Cluster  # noqa: E402
 
 PEER_LIBRARIES = ("graflag-runner==1.1.1", "graflag-evaluator==1.1.0")
-PLOTTING = ("matplotlib", "contourpy", "cycler", "fonttools", "kiwisolver", "pillow", "pyparsing")
+PLOTTING = ("matplotlib", "contourpy", "cycler", "fonttools", "kiwisolver", "packaging", "pillow", "pyparsing")
 NOTHING = """
 from graflag_runner import ResultWriter
 writer = ResultWriter()

@@ -10,7 +10,7 @@ from graflag_runner.experiment import FINAL
 
 from ..core import wording
 from ..core.board import Board
-from ..core.steward import Record
+from ..core.steward import ROUTINE, Record
 from ..core.text import printable
 from .output import say
 
@@ -27,7 +27,7 @@ def line(run: Record, reason: str, metric: str) -> str:
 async def follow(board: Board, metric: str, known: set[str]) -> None:
     """Until every run has ended. Runs in `known` are mentioned only when they change."""
     shown: dict[str, str] = {}
-    problem, waits = None, set()
+    problem, told = None, set(ROUTINE)
     with _display() as (note, draw):
         async for changed in board.until_finished():
             if problem != (now := board.problem or board.engine_problem):
@@ -37,9 +37,9 @@ async def follow(board: Board, metric: str, known: set[str]) -> None:
                 run, reason = board.runs[name], board.reason(name)
                 status, before = run["status"], shown.get(name)
                 shown[name] = status
-                if status == "queued" and reason.startswith("no suitable node") and reason not in waits:
-                    waits.add(reason)
-                    note(f"○ queued    Swarm says: {reason}", "")
+                if status not in FINAL and reason not in told:
+                    told.add(reason)
+                    note(f"{wording.SYMBOLS[status]} {status:<9} {reason}", "")
                 passing = status == "queued" or (status == "running" and sys.stderr.isatty())
                 if status != before and not passing and (before or name not in known):
                     note(line(run, reason, metric.partition(":")[0]), wording.COLOURS[status])

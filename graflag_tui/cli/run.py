@@ -19,7 +19,7 @@ from ..core.method import parameter_name
 from ..core.order import Order, order_from, start
 from ..core.plan import parse_resources
 from ..core.session import Session
-from ..core.steward import Record
+from ..core.steward import ROUTINE, Record
 from ..core.text import read_text
 from .connect import connect
 from .follow import line
@@ -73,7 +73,7 @@ async def _follow(
     board.steward.keep = keep
 
     async def narrate() -> None:
-        told = {"", "starting", "next in its pack"}
+        told = set(ROUTINE) - {"waiting for a free slot"}
         async for _ in board.until_finished():
             waiting = board.reason(name) if board.runs.get(name, {}).get("status") == "queued" else ""
             if (news := board.problem or board.engine_problem or waiting) not in told:

@@ -26,4 +26,6 @@ class Entry:
         return decode(self.heads[file].encode("latin-1"), self.where(file)) if file in self.heads else None
 
     async def files(self, link: Link) -> Files:
-        return local_files(self.folder) if isinstance(self.folder, Path) else await share_files(link, self.folder)
+        found = local_files(self.folder) if isinstance(self.folder, Path) else await share_files(link, self.folder)
+        products = ("build/", "dist/") if self.kind == "libs" else ()  # what `pip install` leaves in a library
+        return {name: file for name, file in found.items() if not name.startswith(products)}

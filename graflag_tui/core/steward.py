@@ -17,6 +17,8 @@ from .session import Session
 
 Record = dict[str, Any]
 
+ELSEWHERE = "it was submitted to {}; if that is gone, `graflag stop` frees it to be run here"
+ROUTINE = ("", "starting", "next in its pack", "waiting for a free slot")  # reasons that need no telling
 LATE = 180.0  # seconds that a result may take to show on a network share
 
 
@@ -30,18 +32,20 @@ class Steward:
         """Returns, by experiment, why it is waiting. Packs in `tidy` have no unfinished run left, and are removed."""
         engine = self._session.engine
         unfinished: dict[str, list[Record]] = defaultdict(list)
-        for record in records:
-            if record["status"] not in FINAL and record["engine"] == engine.name:
+        reasons: dict[str, str] = {}
+        for record in (record for record in records if record["status"] not in FINAL):
+            if record["engine"] == engine.name:
                 unfinished[record["pack"]].append(record)
+            elif record["engine"]:
+                reasons[record["experiment"]] = ELSEWHERE.format(record["engine"])
         if not self.keep and (done := sorted(set(tidy) - unfinished.keys())):
             await engine.remove(done)
         if not unfinished:
-            return {}
+            return reasons
         # In this order: a submission that is over has handed all its packs to the engine.
         submissions = sorted({runs[0]["submission"] for runs in unfinished.values()})
         submitting = await self._link.call("being_submitted", submissions=submissions)
         states = await engine.packs()
-        reasons: dict[str, str] = {}
         for pack, runs in unfinished.items():
             state, reason = states.get(pack), ""
             if state is None and runs[0]["submission"] not in submitting:

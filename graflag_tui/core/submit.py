@@ -74,6 +74,8 @@ async def submit(
     submitter = Submitter(session, progress, rebuild)
     try:
         return await submitter.submit(preparation, plan, beside)
+    except LinkError as error:
+        raise LinkError(f"{error}. Not everything was submitted: repeat the command to complete it") from error
     finally:
         with contextlib.suppress(LinkError):  # then the agent has died, which lets go too
             await session.link.call("release", submission=submitter.name)

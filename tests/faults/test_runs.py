@@ -163,3 +163,19 @@ def test_files_on_the_share_belong_to_the_ssh_user(cluster, tmp_path):
     lab.plan()
     lab.batch()
     assert {os.lstat(path).st_uid for path in lab.share.rglob("*")} == {cluster.user_id}
+
+
+def test_a_run_of_another_engine_is_not_judged_here_and_says_where_it_is(lab):
+    lab.plan(seeds=1)
+    (run,) = lab.batch()
+    folder = lab.share / "experiments" / run["experiment"]
+    config = lab.read(run, "service_config.json")
+    config["graflag_tui"]["engine"] = "process@elsewhere"
+    (folder / "service_config.json").write_text(json.dumps(config))
+    (folder / ".outcome").unlink()
+    (folder / "status.json").write_text('{"status": "queued"}')
+    client = lab.start("--batch", "plan.toml")
+    assert any("submitted to process@elsewhere" in line for line in client.stderr)
+    lab.cli("stop", "-e", run["experiment"])
+    client.communicate()
+    assert client.returncode == 1 and lab.batch()[0]["status"] == "completed"

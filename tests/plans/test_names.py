@@ -50,6 +50,16 @@ def test_per_dataset_defaults_and_workspace_libraries_reach_the_run(lab):
     assert f"got 42 0.7 {lab.share}/.graflag/code/" in out
 
 
+def test_what_pip_leaves_in_a_library_is_not_code(lab):
+    lab.write("libs/mylib/__init__.py", "")
+    lab.method("probe", "import mylib" + PROBE)
+    lab.plan(seeds=1)
+    first = lab.batch()
+    lab.write("libs/mylib/build/lib/mylib/__init__.py", "")
+    lab.write("libs/mylib/mylib.egg-info/PKG-INFO", "")
+    assert lab.batch() == first
+
+
 def test_somebodys_own_runner_library_serves_the_method_but_not_the_supervisor(lab):
     lab.write("libs/graflag_runner/__init__.py", "THEIRS = True")
     script = """

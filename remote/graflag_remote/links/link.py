@@ -158,4 +158,4 @@ class Link(abc.ABC):
                 answers.put_nowait(self._lost())
 
     def _lost(self) -> LinkError:
-        return LinkError(f"the link to {self.label} dropped; its runs go on")
+        return LinkError(f"the link to {self.label} dropped; runs that were submitted go on")
