@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import argparse
+import atexit
+import gc
 import importlib
 import os
 import sys
@@ -35,6 +37,9 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _dispatch(args: argparse.Namespace) -> int:
+    # Imports and run records are many objects and little garbage, and what is left at the end needs no collecting.
+    gc.set_threshold(50_000, 20, 100)
+    atexit.register(gc.freeze)
     import asyncio
 
     module, _, name = (args.handler if args.verb else "batch:batch" if args.batch else "tui:open_app").partition(":")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import os
 import sys
 from argparse import Namespace
@@ -22,7 +21,7 @@ def open_app(args: Namespace) -> int:
     from ..ui.app import GraflagApp
 
     sys.setswitchinterval(0.0005)  # a thread that draws a chart must not hold up a key
-    gc.set_threshold(50_000, 20, 100)  # nor must a collector that walks every run's record
+
     app = GraflagApp(config, args.config)
     if farewell := app.run():
         say(farewell)

@@ -46,9 +46,14 @@ def test_the_agent_runs_from_its_bundle_on_the_oldest_python(oldest_python, tmp_
     (tmp_path / "experiments/exp__m__d__20260101_000000").mkdir(parents=True)
     sources = bundle()
     command = [oldest_python, "-I", "-S", "-c", BOOTSTRAP, str(len(sources)), str(tmp_path), "30"]
-    sent = sources + protocol.encode({"id": 1, "op": "runs", "args": {}})
-    answer = subprocess.run(command, input=sent, capture_output=True, check=True).stdout
-    assert unframe(answer.removeprefix(protocol.MARKER))[0]["result"][0]["method"] == "m"
+
+    def ask(op):
+        sent = sources + protocol.encode({"id": 1, "op": op, "args": {}})
+        answer = subprocess.run(command, input=sent, capture_output=True, check=True).stdout
+        return unframe(answer.removeprefix(protocol.MARKER))[0]
+
+    assert ask("runs")["result"][0]["method"] == "m"
+    assert ask("none_such")["error"] == "the agent has no operation 'none_such'"  # looked for in every module
 
 
 @pytest.fixture

@@ -8,31 +8,28 @@ import os
 import sys
 import threading
 import time
-import traceback
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, Callable
 
 from . import protocol
 from .request import OPERATIONS, Refused, Request, Share
 from .watchdog import Watched
 
+# Loaded as far as the requests so far need, so those that most commands use come first.
 MODULES = (
-    "files",
-    "store",
-    "catalogue",
-    "index",
-    "logs",
-    "traces",
-    "submissions",
-    "builds",
-    "datasets",
-    "queue",
-    "sync",
-    "upkeep",
-    "probes",
-    "storage",
-    "transfer",
+    "files index catalogue logs queue submissions sync transfer store datasets builds traces upkeep probes storage"
 )
+_loading = threading.Lock()
+
+
+def _find(name: str) -> Callable[..., Any]:
+    with _loading:
+        for module in MODULES.split():
+            if name not in OPERATIONS:
+                importlib.import_module(f"{__package__}.{module}")
+    if name not in OPERATIONS:
+        raise Refused(f"the agent has no operation {name!r}")
+    return OPERATIONS[name]
 
 
 class Server:
@@ -68,11 +65,13 @@ class Server:
 
     def _answer(self, number: int, name: str, arguments: dict[str, Any]) -> None:
         try:
-            result = OPERATIONS[name](self._open[number], **arguments)
+            result = _find(name)(self._open[number], **arguments)
             self._send(number, "result", *((protocol.RAW, result) if isinstance(result, bytes) else (result, b"")))
         except (Refused, OSError) as error:
             self._send(number, "error", str(error), b"")
         except Exception:
+            import traceback
+
             self._send(number, "error", f"the agent failed in {name}: {traceback.format_exc()}", b"")
         finally:
             del self._open[number]
@@ -85,8 +84,6 @@ class Server:
 
 
 def main(share: str, remote: bool = False, patience: float = 0) -> None:
-    for module in MODULES:
-        importlib.import_module(f"{__package__}.{module}")
     sink = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nothing but frames may reach the client
     sink.write(protocol.MARKER)
