@@ -46,6 +46,12 @@ def either(request):
     return _lab(request, request.param)
 
 
+@pytest.fixture(params=["ssh", "swarm"])
+def over_ssh(request):
+    """Each engine in turn, behind a link that can drop."""
+    return _lab(request, request.param)
+
+
 @pytest.fixture(params=["local", "ssh", "swarm"])
 def anywhere(request):
     """Each engine in turn, and the process engine over SSH too."""

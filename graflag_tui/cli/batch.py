@@ -84,7 +84,7 @@ def _report(plan: Plan, runs: list[Record]) -> None:
 
 async def _dry_run(session: Session, plan: Plan, as_json: bool) -> int:
     dry = await sweeps.dry_run(session, plan)
-    todo, standing = dry.preview, dry.preview.standing
+    preview, standing = dry.preview, dry.preview.standing
     if as_json:
         runs = [
             {"method": ready.run.method.name, "dataset": ready.run.dataset.name, "seed": ready.run.seed}
@@ -92,7 +92,7 @@ async def _dry_run(session: Session, plan: Plan, as_json: bool) -> int:
             for ready in dry.preparation.runs
         ]
         left_out = [dict(zip(("method", "dataset", "reason"), pair, strict=True)) for pair in dry.expansion.left_out]
-        work = {"send": list(map(str, todo.send)), "fetch": todo.fetch, "build": todo.build}
+        work = {"send": list(map(str, preview.send)), "fetch": preview.fetch, "build": preview.build}
         show_json({"sweep": plan.name, "runs": runs, "left_out": left_out, **work})
         return 0
     show_table(

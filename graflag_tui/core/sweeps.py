@@ -40,14 +40,14 @@ class DryRun:
 
     def remarks(self, place: str) -> list[str]:
         """What would be left out, sent, fetched and built, and last how much would be run."""
-        todo, total = self.preview, len(self.preparation.runs)
+        ahead, total = self.preview, len(self.preparation.runs)
         lines = [*left_out(self.expansion), *self.preparation.notes]
-        if todo.send:
-            size = wording.size(sum(path.stat().st_size for path in todo.send))
-            lines.append(f"would send {wording.count(len(todo.send), 'file')}, {size}")
-        work = (("fetch", todo.fetch), ("build", todo.build))
+        if ahead.send:
+            size = wording.size(sum(path.stat().st_size for path in ahead.send))
+            lines.append(f"would send {wording.count(len(ahead.send), 'file')}, {size}")
+        work = (("fetch", ahead.fetch), ("build", ahead.build))
         lines += [f"would {verb} {', '.join(names)}" for verb, names in work if names]
-        return [*lines, f"would run {total - len(todo.standing):,} of {wording.count(total, 'run')} on {place}"]
+        return [*lines, f"would run {total - len(ahead.standing):,} of {wording.count(total, 'run')} on {place}"]
 
 
 async def _prepare(session: Session, plan: Plan, progress: Progress, dry: bool) -> tuple[Expansion, Preparation]:

@@ -67,27 +67,29 @@ def test_two_clients_that_apply_one_plan_at_once_share_its_runs(anywhere):
     assert first == second and list(anywhere.statuses().values()) == ["completed"] * 8
 
 
-def test_run_outlasts_a_dropped_link_with_no_line_lost_or_repeated(swarm):
-    swarm.method("probe", _DO="[(print('line', i), time.sleep(0.004)) for i in range(1000)]", _UNTIL=gate_of(swarm))
-    client = swarm.start("run", "-m", "probe", "-d", "tiny")
+def test_run_outlasts_a_dropped_link_with_no_line_lost_or_repeated(over_ssh):
+    over_ssh.method(
+        "probe", _DO="[(print('line', i), time.sleep(0.004)) for i in range(1000)]", _UNTIL=gate_of(over_ssh)
+    )
+    client = over_ssh.start("run", "-m", "probe", "-d", "tiny")
     lines = [client.stdout.readline() for _ in range(20)]
-    swarm.cluster.drop_link()
+    over_ssh.cluster.drop_link()
     try:
-        gate_of(swarm).touch()
-        swarm.wait_for("completed")
+        gate_of(over_ssh).touch()
+        over_ssh.wait_for("completed")
         assert client.poll() is None
     finally:
-        swarm.cluster.restore_link()
+        over_ssh.cluster.restore_link()
     lines += client.stdout.readlines()
     assert client.wait() == 0
     assert [line for line in lines if line.startswith("line")] == [f"line {i}\n" for i in range(1000)]
 
 
-async def test_fifty_live_logs_share_one_connection_and_a_lost_link_fails_no_run(swarm, monkeypatch):
-    swarm.method("probe", _UNTIL=gate_of(swarm))
-    swarm.plan(seeds=50)
-    names = [run["experiment"] for run in swarm.batch("--detach")]
-    async with swarm.session(monkeypatch) as session:
+async def test_fifty_live_logs_share_one_connection_and_a_lost_link_fails_no_run(over_ssh, monkeypatch):
+    over_ssh.method("probe", _UNTIL=gate_of(over_ssh))
+    over_ssh.plan(seeds=50)
+    names = [run["experiment"] for run in over_ssh.batch("--detach")]
+    async with over_ssh.session(monkeypatch) as session:
         board = Board(session, names)
 
         async def whole_log(name):
@@ -99,14 +101,14 @@ async def test_fifty_live_logs_share_one_connection_and_a_lost_link_fails_no_run
                 statuses = {run["status"] for run in board.runs.values()}
                 assert "failed" not in statuses and "stopped" not in statuses
                 if phase == "up" and "running" in statuses:
-                    swarm.cluster.drop_link()
+                    over_ssh.cluster.drop_link()
                     phase = "down"
                 elif phase == "down" and board.problem:
-                    gate_of(swarm).touch()
-                    eventually(lambda: "completed" in swarm.statuses().values())
-                    swarm.cluster.restore_link()
+                    gate_of(over_ssh).touch()
+                    eventually(lambda: "completed" in over_ssh.statuses().values())
+                    over_ssh.cluster.restore_link()
                     phase = "back"
         finally:
-            swarm.cluster.restore_link()
+            over_ssh.cluster.restore_link()
         assert phase == "back" and board.problem is None
         assert await logs == [f"probe starts {seed}\nprobe ends\n" for seed in range(50)]
