@@ -39,6 +39,14 @@ def test_a_gpu_shows_its_use_and_its_run_and_an_unread_one_no_figure():
     assert lines[4].startswith("GPU 1") and "%" not in lines[4] and lines[5] == "GPU-bb · held by no run"
 
 
+async def test_the_doctor_examines_a_cluster_whose_docker_does_not_answer(lab, open_app, monkeypatch):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{lab.folder}/absent.sock")
+    config = dataclasses.replace(lab.session(monkeypatch).config, engine="swarm")
+    async with open_app(lab, config=config) as user:
+        await user.press("4")
+        await user.sees("does not answer", "✗ docker:")
+
+
 async def test_a_failed_connection_says_why_and_changes_nothing(swarm, open_app, tmp_path, monkeypatch):
     config = dataclasses.replace(swarm.session(monkeypatch).config, share=str(swarm.share / "absent"))
     async with open_app(swarm, config=config) as user:

@@ -62,10 +62,10 @@ class ClusterView(FetchingView):
 
     async def fetch(self) -> None:
         self.wait(face("Loading…", style=MUTED))
+        if not self._examined:  # first, since it says why the nodes cannot be listed
+            self.action_examine()
         self._machines = await self.feed.session.engine.nodes()
         spawn(self, self._listen, "readings")
-        if not self._examined:
-            self.action_examine()
         for second in itertools.count(1):
             self._draw()
             await asyncio.sleep(1)
