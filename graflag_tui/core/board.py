@@ -10,7 +10,7 @@ from collections.abc import AsyncIterator
 from graflag_remote.errors import LinkError, RemoteError
 from graflag_runner.experiment import FINAL
 
-from .evaluation import evaluate_pending
+from .evaluation import awaits_evaluation, evaluate_pending
 from .session import Session
 from .steward import Record, Steward
 
@@ -103,7 +103,7 @@ class Board:
                 self._unfinished.add(name)
                 continue
             self._note_ended(name, record)
-            if record["identity"] and record["status"] == "completed" and not (record["evaluated"] or record["reason"]):
+            if record["identity"] and awaits_evaluation(record):
                 self._unevaluated.add(name)
         self._changed |= {*removed, *(record["experiment"] for record in changed)}
         self.loaded, self.problem, self.lost_at = True, None, None

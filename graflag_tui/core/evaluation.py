@@ -84,11 +84,15 @@ async def evaluate(
     return report
 
 
+def awaits_evaluation(record: Record) -> bool:
+    return record["status"] == "completed" and not record["evaluated"] and not record["reason"]
+
+
 async def evaluate_pending(session: Session, records: list[Record]) -> list[Record]:
     """The same runs, with those that were completed but never evaluated now evaluated, or saying why not."""
     settled = []
     for record in records:
-        if record["status"] == "completed" and not record["evaluated"] and not record["reason"]:
+        if awaits_evaluation(record):
             try:
                 await evaluate(session, record["experiment"], plots=False, plugins=False)
                 (record,) = await session.link.call("runs", names=[record["experiment"]], strict=True)

@@ -29,6 +29,11 @@ class Pack:
         """Speaks for all: the runs of a pack have one image, one set of libraries and the same needs."""
         return self.runs[0]
 
+    @property
+    def lanes(self) -> int:
+        """How many of its runs go at once."""
+        return min(self.first.resources.runs_per_gpu, len(self.runs))
+
 
 def _preload(ready: Ready) -> tuple[str, ...]:
     for_data = ["torch"] if any(name.endswith(".pt") for name in ready.data.files) else []
@@ -109,7 +114,7 @@ def pack_document(session: Session, pack: Pack, experiments: dict[str, str]) -> 
         "plugins": [session.on_share("libs/graflag_evaluator/plugins")],
         "preload": _preload(pack.first),
         "gpu": resources.gpu,
-        "lanes": min(resources.runs_per_gpu, len(pack.runs)),
+        "lanes": pack.lanes,
         "threads": max(1, int(resources.cpus)),
         "timeout": resources.timeout,
         "memory_mb": resources.memory_mb,
@@ -138,13 +143,12 @@ def _run_document(session: Session, ready: Ready, experiment: str) -> dict[str, 
 
 def task(session: Session, pack: Pack, file: str, image: str | None) -> Task:
     resources, frozen = pack.first.resources, pack.first.frozen
-    lanes = min(resources.runs_per_gpu, len(pack.runs))
     return Task(
         pack=pack.name,
         file=session.on_share(file),
         libraries=session.on_share(frozen.supervisor.path),
-        cpus=resources.cpus * lanes,
-        memory_mb=resources.memory_mb and resources.memory_mb * lanes,
+        cpus=resources.cpus * pack.lanes,
+        memory_mb=resources.memory_mb and resources.memory_mb * pack.lanes,
         gpu=bool(resources.gpu),
         image=image,
         python=frozen.python,

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, Callable, Iterator
 
 from ..experiment import LOG, READINGS, Experiment, link_over, now, status_document, unique
+from ..parameters import HANDED_FILE
 from . import launch
 from .execute import Execution, Job, Termination, as_flags, seal
 from .provenance import describe
@@ -60,7 +61,7 @@ def _job(pack: dict[str, Any], run: dict[str, Any], folder: Path, cwd: str | Non
     command = environment["COMMAND"]
     if parameters := {name: environment[name] for name in run["flags"]}:
         command += as_flags(parameters)
-        (folder / ".handed").write_text("".join(f"{name[1:]}\n" for name in parameters))
+        (folder / HANDED_FILE).write_text("".join(f"{name[1:]}\n" for name in parameters))
     return Job(folder, command, environment, cwd, run["fork"], timeout=pack["timeout"], memory_mb=pack["memory_mb"])
 
 
