@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from graflag_evaluator.verify import Verification
 
 PLUGINS = "libs/graflag_evaluator/plugins"
-NEEDED = (".json", ".csv", ".handed", ".bin", ".npy", ".npz", ".png")
+NEEDED = (".json", ".csv", ".handed", ".bin", ".png")
 
 
 async def download(session: Session, folder: str, names: list[str], root: Path) -> None:
